@@ -11,7 +11,7 @@ import trajecta as tj
 from trajecta.analysis.model_file import REFERENCE, dumps
 from trajecta.analysis.pattern_model import PatternModel
 from trajecta.cohort.coding import Coding
-from trajecta.cohort.cohort import Window
+from trajecta.cohort.days import Window
 from trajecta.hierarchy.trees import cut
 from trajecta.patterns.classifiers import Logistic, Radial
 from trajecta.patterns.features import FEATURES, FEWEST_RESULTS, Scale
@@ -32,15 +32,16 @@ def fit(features, names):
     scale = Scale.fit(features)
     points = scale.apply(features)
     return PatternModel(
-        "logistic",
-        classes.tolist(),
-        Logistic.fit(points, labels),
-        Radial.fit(points, labels, "polyhedral"),
-        scale,
-        "vl",
-        Coding("vl", floor=50.0),
-        FEWEST_RESULTS,
-        Window(),
+        method="logistic",
+        classes=classes.tolist(),
+        classifier=Logistic.fit(points, labels),
+        envelope=Radial.fit(points, labels, "polyhedral"),
+        scale=scale,
+        marker="vl",
+        coding=Coding("vl", floor=50.0),
+        min_results=FEWEST_RESULTS,
+        window=Window(),
+        origin_markers={},
     )
 
 

@@ -1,5 +1,8 @@
 """Small inputs, written briefly."""
 
+import hashlib
+import html
+import json
 import re
 from pathlib import Path
 
@@ -11,6 +14,7 @@ import trajecta as tj
 from trajecta.cli import main
 
 ROOT = Path(__file__).parent.parent
+QUICK = "--no-report --resamples 0"
 
 
 def frame_of(courses, marker="vl", step=180):
@@ -55,3 +59,50 @@ def refused(message):
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def done(command):
+    """Run a command that must succeed, and give what it printed."""
+    outcome = run(*command.split())
+    assert outcome.exit_code == 0, outcome.stderr
+    return outcome.stdout
+
+
+def stopped(command):
+    """Run a command that must be refused, and give its message."""
+    outcome = run(*command.split())
+    assert outcome.exit_code == 2, outcome.stdout
+    return outcome.stderr
+
+
+def simulated(patients=200, seed=0, name="labs.csv"):
+    export = tj.simulate_cohort(patients, seed)
+    export.write_csv(name)
+    return export
+
+
+def assigned(folder, *columns):
+    frame = pl.read_csv(f"{folder}/assignments.csv", schema_overrides={"patient": pl.String})
+    return frame.select(columns or pl.all())
+
+
+def table_in(folder, name):
+    return pl.read_csv(f"{folder}/tables/{name}.csv")
+
+
+def summary_in(folder):
+    return json.loads(Path(folder, "summary.json").read_bytes())
+
+
+def page_in(folder):
+    """The report's text, without its images."""
+    page = Path(folder, "report.html").read_text(encoding="utf-8")
+    return html.unescape(re.sub(r"data:image[^\"]*", "", page))
+
+
+def resealed(name, change):
+    """A stored model of the first format, changed, with its checksum made right."""
+    document = json.loads((ROOT / "tests" / "models_v1" / name).read_bytes())
+    change(document["model"])
+    checksum = hashlib.sha256(json.dumps(document["model"], sort_keys=True).encode()).hexdigest()
+    return json.dumps(document | {"sha256": checksum})

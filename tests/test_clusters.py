@@ -271,11 +271,16 @@ def test_stability_tells_real_groups_from_slices():
     assert found[6].min() < 0.8
 
 
+def test_weights_that_cannot_be_applied(clinic):
+    with refused("the markers are 'cd4', 'vl'"):
+        clusters(clinic, 2, weights={"y": 1})
+    with refused("At least one marker"):
+        clusters(clinic, 2, weights={"vl": 0, "cd4": 0})
+
+
 def test_requests_that_cannot_be_met():
     cohort = linear(SIX)
     for options, message in [
-        ({"weights": {"y": 1}}, "the markers are 'x'"),
-        ({"weights": {"x": 0}}, "At least one marker"),
         ({"sample": "some"}, "--sample"),
         ({"preset": "other"}, "--preset must be one of"),
         ({"marker_k": 7}, "--marker-k is 7"),

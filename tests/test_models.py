@@ -1,11 +1,10 @@
-import hashlib
 import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import ROOT, labels, linear, read, refused, viral_loads
+from helpers import ROOT, labels, linear, read, refused, resealed, viral_loads
 
 import trajecta as tj
 from trajecta.analysis.pattern_model import SAVED_CLASSIFIERS
@@ -83,9 +82,9 @@ def test_classify_never_infers_a_limit():
 
 
 def test_classify_gives_the_clinical_status_only_as_of_a_stated_time():
-    cohort = viral_loads({"a": ["TND", 30, 5_000]})
+    cohort = viral_loads({"a": ["TND", "TND", 30, 5_000]})
     assert "who_status" not in tj.classify(cohort).assignments.columns
-    found = tj.classify(cohort, as_of="200").assignments
+    found = tj.classify(cohort, as_of="380").assignments
     assert found.select("who_status", "days_since_last_result").row(0) == ("suppressed", 20)
 
 
@@ -102,16 +101,8 @@ def test_a_model_names_what_it_needs():
         model.predict(read("id,day,vl\na,0,500"))
     with refused("--as-of applies to models of viral-load patterns"):
         tj.classify(linear({"a": [1, 2, 3]}), model, as_of=3)
-    assert (
-        "fitted on results up to day 900" in tj.classify(linear({"a": [1, 2, 3]}), model).notes[0]
-    )
-
-
-def resealed(name, change):
-    document = json.loads((STORED / name).read_bytes())
-    change(document["model"])
-    checksum = hashlib.sha256(json.dumps(document["model"], sort_keys=True).encode()).hexdigest()
-    return json.dumps(document | {"sha256": checksum})
+    shorter = linear({"a": [1, 2, 3]}, until_day=400)
+    assert "fitted on results up to day 900" in tj.classify(shorter, model).notes[0]
 
 
 def test_damaged_foreign_and_newer_files():
@@ -119,7 +110,7 @@ def test_damaged_foreign_and_newer_files():
     for content, message in [
         (text[:500], "is damaged or is not a Trajecta model"),
         ('{"weights": [1]}', "is damaged or is not a Trajecta model"),
-        (text.replace('"version": 1', '"version": 2'), "Upgrade Trajecta"),
+        (text.replace('"version": 1', '"version": 99'), "Upgrade Trajecta"),
         (text.replace("DSVL", "SHVL"), "is damaged or was edited"),
         (resealed("knn5.json", lambda model: model["classes"].pop()), "is damaged or was edited"),
         (

@@ -78,7 +78,8 @@ def test_published_survival_moves_in_steps_of_many_events():
 
 
 def test_no_event_after_the_landmark():
-    result = analysed(cohort_with({"end": pl.lit(100)}), event="status=dead", event_time="end")
+    cohort = cohort_with({"end": pl.lit(100)}, keep_times={"end": "days"})
+    result = analysed(cohort, event="status=dead", event_time="end")
     assert "No event followed the landmark" in result.notes[-1]
 
 
@@ -86,7 +87,7 @@ def test_requests_that_would_mislead():
     event = {"event": "status=dead", "event_time": "end"}
     for cohort, options, message in [
         (cohort_with(until_day=None), event, "would be biased"),
-        (cohort_with({"end": pl.col("day")}), event, "changes within patients"),
+        (cohort_with({"end": pl.col("day") + 500}), event, "changes within patients"),
         (None, event | {"event": "status=died"}, "No patient has status=died"),
         (None, event | {"event": "status"}, "--event must look like"),
         (None, event | {"event_time": "age"}, "with keep_times"),

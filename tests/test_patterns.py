@@ -242,13 +242,11 @@ def test_status_is_as_of_a_date():
         )
 
     assert status(None) == [(731, "no recent result"), (0, "unsuppressed")]
-    assert (
-        status("2019-01-01")
-        == status(date(2019, 1, 1))
-        == [(0, "suppressed"), (None, "no recent result")]
-    )
-    with refused("--as-of must be a date"):
-        status("soon")
+    assert status("2022-01-31") == [(761, "no recent result"), (30, "unsuppressed")]
+    assert status(date(2022, 1, 1)) == status(None)
+    for wrong in ("soon", "2022-01-011"):
+        with refused("--as-of must be a date"):
+            status(wrong)
 
 
 def test_requests_that_cannot_be_met():

@@ -54,11 +54,10 @@ def published(request, tmp_path_factory):
     cohort = tj.read_cohort(
         frame, keep=["age", "site", "died", "true_group"], keep_times="end", until_day=700
     )
-    options = {} if request.param is tj.classify else {"k": 6}
+    options = {} if request.param is tj.classify else {"k": 6, "resamples": 3}
     result = request.param(
         cohort,
         min_cell=LEAST,
-        resamples=3,
         describe=["age", "site"],
         truth="true_group",
         event="died=1",

@@ -28,7 +28,8 @@ def browser():
 def test_the_report_in_a_browser(browser, export, analyse):
     frame = export.rename({"viral_load": FORMULA, "cd4_count": SCRIPT, "site": f"{SCRIPT} site"})
     cohort = tj.read_cohort(frame, markers={FORMULA: "vl", SCRIPT: "cd4"}, keep=f"{SCRIPT} site")
-    result = analyse(cohort, resamples=3, describe=f"{SCRIPT} site")
+    options = {} if analyse is tj.classify else {"resamples": 3}
+    result = analyse(cohort, describe=f"{SCRIPT} site", **options)
     result.save("out")
     page, events = browser.new_page(viewport={"width": 360, "height": 700}), []
     page.on(

@@ -13,6 +13,7 @@ from trajecta.analysis.courses import viral_courses
 from trajecta.analysis.outcome import Analysis, Grouping, Model, Request
 from trajecta.analysis.shared_tables import add_shared_tables, by_group, check_request, sizes_table
 from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.cutting import known_by
 from trajecta.patterns.naming import PATTERNS
 from trajecta.runtime.errors import TrajectaError
 
@@ -20,46 +21,39 @@ from trajecta.runtime.errors import TrajectaError
 @dataclass(frozen=True, kw_only=True)
 class ClassifyRequest(Request):
     as_of: date | str | float | None = None
+    resamples: int = 0
 
 
 def classify_cohort(
     cohort: Cohort, model: Model, request: ClassifyRequest, executor: Executor | None
 ) -> Analysis:
-    check_request(cohort, request)
+    had_window = bool(cohort.window)
     if isinstance(model, ClusterModel):
         if request.as_of is not None:
             raise TrajectaError("--as-of applies to models of viral-load patterns only.")
-        found, header, names, meanings = (
-            model.assign(cohort, executor),
-            "cluster",
-            model.classes,
-            None,
-        )
+        found = model.assign(cohort, executor)
+        header, names, meanings = "cluster", model.classes, None
         settings = {"model": "nearest exemplars", "distance": str(model.distance)}
     else:
-        found, header = model.assign(cohort), "pattern"
-        names = [name for name in PATTERNS if name in model.classes]
-        meanings, settings = [PATTERNS[name] for name in names], {"model": model.method}
-    assigned = found.assignments
-    labels = (
-        assigned[header]
-        .cast(pl.String)
-        .cast(pl.Enum(names))
-        .to_physical()
-        .to_numpy()
-        .astype(np.int64)
-    )
-    grouping = Grouping(header, names, labels)
+        found = model.assign(known_by(cohort, request.as_of))
+        known = {*model.classes, *found.assignments["pattern"].unique()}
+        header, names = "pattern", [name for name in PATTERNS if name in known]
+        meanings = [PATTERNS[name] for name in names]
+        settings = {"model": model.method}
+    cohort, assigned = found.cohort, found.assignments
+    check_request(cohort, request)
+    codes = assigned[header].cast(pl.String).cast(pl.Enum(names)).to_physical()
+    grouping = Grouping(header, names, codes.to_numpy().astype(np.int64))
     analysis = Analysis(
-        "classify",
-        cohort,
-        request,
-        found.selection,
-        grouping,
-        assigned,
-        found.courses,
-        None,
-        settings,
+        kind="classify",
+        cohort=cohort,
+        request=request,
+        selection=found.selection,
+        grouping=grouping,
+        assignments=assigned,
+        courses=found.courses,
+        model=None,
+        settings=settings,
     )
     analysis.tables["groups"] = sizes_table(f"{header.title()}s", grouping, meanings)
     likeness = ["like those in training", "outside training"]
@@ -77,12 +71,14 @@ def classify_cohort(
     if header == "pattern":
         add_follow_up(analysis)
     # By default the status would be as of the batch's last date, and so depend on the batch.
-    if request.as_of is not None and not isinstance(model, ClusterModel):
+    if cohort.as_of and not isinstance(model, ClusterModel):
         marker, copies, _ = viral_courses(cohort, found.selection.patients, model.coding)
-        add_clinical_status(analysis, marker, copies, request.as_of)
+        add_clinical_status(analysis, marker, copies)
     if str(model.window) != str(cohort.window):
         analysis.notes.append(
             f"The model was fitted on {model.window}, but this run used {cohort.window}."
         )
+    elif model.window and not had_window:
+        analysis.notes.append(f"As when the model was fitted, this run used {model.window}.")
     add_shared_tables(analysis)
     return analysis

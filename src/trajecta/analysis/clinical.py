@@ -1,33 +1,36 @@
 """Put the last result and the clinical status beside each patient's pattern."""
 
-from datetime import date
-
 import numpy as np
 import polars as pl
 
+from trajecta.analysis.courses import viral_courses
 from trajecta.analysis.outcome import Analysis
 from trajecta.analysis.shared_tables import by_group
-from trajecta.cohort.cohort import DAYS_PER, Cohort, days_since_1970
+from trajecta.cohort.days import DAYS_PER
 from trajecta.cohort.marker import Marker
 from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.clinical import clinical_status, last_results
-from trajecta.runtime.errors import TrajectaError
 
 
-def add_clinical_status(
-    analysis: Analysis, marker: Marker, copies: SeriesSet, as_of: date | str | float | None
-) -> None:
+def add_clinical_status(analysis: Analysis, marker: Marker, copies: SeriesSet) -> None:
     cohort, grouping = analysis.cohort, analysis.grouping
+    on_dates = cohort.axis == "dates"
+    if cohort.as_of and cohort.window:
+        # A status on a date rests on all results until then, of which a window holds only some.
+        (courses,) = analysis.courses.values()
+        marker, copies, _ = viral_courses(cohort.whole, analysis.selection.patients, courses.coding)
+        analysis.notes.append(
+            f"The last result and the clinical status rest on all results to {cohort.as_of}, "
+            "and the pattern on those in the window."
+        )
     last = copies.last(marker.times)
-    if as_of is not None:
-        moment, when = np.full(len(last), _as_time(cohort, as_of)), "the date given"
-    elif cohort.axis == "dates" and not cohort.window:
+    if cohort.as_of:
+        moment, when = np.full(len(last), cohort.as_of.day), str(cohort.as_of)
+    elif on_dates and not cohort.window:
         latest = max(other.times.max(initial=-np.inf) for other in cohort.markers.values())
         moment, when = np.full(len(last), latest), "the last date in the file"
     else:  # A window hides later results, so their absence says nothing.
         moment, when = last, "each patient's last result"
-    analysis.settings["as_of"] = None if as_of is None else str(as_of)
-    on_dates = cohort.axis == "dates"
     status = clinical_status(marker, copies, np.floor(moment) if on_dates else moment, on_dates)
     text, ranges = last_results(marker)
     analysis.assignments = analysis.assignments.with_columns(
@@ -57,15 +60,3 @@ def add_follow_up(analysis: Analysis) -> None:
             "Median follow-up is under a year, so read the last results first: a patient who is "
             "responding but still falling has the pattern RVL."
         )
-
-
-def _as_time(cohort: Cohort, as_of: date | str | float) -> float:
-    try:
-        if cohort.axis == "dates":
-            return days_since_1970(date.fromisoformat(str(as_of)[:10]))
-        return float(str(as_of))
-    except ValueError:
-        wanted = "a date such as 2024-12-31" if cohort.axis == "dates" else "a number of days"
-        raise TrajectaError(
-            f"For this file's times, --as-of must be {wanted}, not {as_of!r}."
-        ) from None

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from trajecta.analysis.courses import shape_courses
-from trajecta.analysis.prediction import Prediction
+from trajecta.analysis.prediction import Prediction, in_model_window
 from trajecta.analysis.selection import select
 from trajecta.cohort.coding import Coding
-from trajecta.cohort.cohort import Cohort, Window
+from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.days import Window
 from trajecta.cohort.marker import Marker
 from trajecta.cohort.series import SeriesSet
 from trajecta.runtime.arrays import Floats, Ints, distinct_rows, places_in_runs
@@ -63,10 +64,15 @@ class ClusterModel:
         """The markers that it needs, as `read_cohort` takes them."""
         return {part.name: part.coding.kind for part in self.parts}
 
+    @property
+    def needs_origin(self) -> bool:
+        return bool(self.window or self.distance.time_scale)
+
     def predict(self, cohort: Cohort) -> pl.DataFrame:
         """The cluster, confidence and outside_training of each patient with enough results.
 
-        `classify` gives the same, and also lists the other patients.
+        The model's window applies, unless the cohort was read with one. `classify` gives the
+        same, and also lists the other patients.
 
         Examples
         --------
@@ -78,9 +84,12 @@ class ClusterModel:
         return self.assign(cohort).assignments
 
     def assign(self, cohort: Cohort, executor: Executor | None = None) -> Prediction:
-        markers = [self._matching(part, cohort) for part in self.parts]
         if self.distance.time_scale:
             cohort.require_days("a time scale")
+        if self.needs_origin:
+            first_of = [self._matching(part, cohort.whole) for part in self.parts]
+            cohort = in_model_window(cohort, self.window, first_of)
+        markers = [self._matching(part, cohort) for part in self.parts]
         selection = select(cohort, markers, cohort.min_results or self.min_results, 1)
         courses = {}
         for part, marker in zip(self.parts, markers, strict=True):
@@ -100,7 +109,7 @@ class ClusterModel:
                 "outside_training": (distances[-1, :, 0] > self.reach * (1 + 1e-9))[twin],
             }
         )
-        return Prediction(selection, assignments, courses)
+        return Prediction(cohort, selection, assignments, courses)
 
     def nearest(
         self, series: Sequence[SeriesSet], executor: Executor | None, spare: int = 0

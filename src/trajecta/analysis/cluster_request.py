@@ -1,6 +1,6 @@
 """The settings of the shape method, with their defaults and the paper's preset."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +10,17 @@ from trajecta.hierarchy.consensus import SOLVERS
 from trajecta.hierarchy.descriptors import DESCRIPTORS
 from trajecta.hierarchy.trees import LINKAGES
 from trajecta.runtime.errors import TrajectaError, check_choice, check_count, check_number, quoted
-from trajecta.shapes.distances import Distance
+from trajecta.shapes.distances import Distance, refuse_idle_options
 
 ALIGNMENTS = ("none", "baseline", "mean")
 COMBINATIONS = ("joint", "consensus")
+_OF_SEVERAL_MARKERS = {
+    "combine": "--combine",
+    "weights": "--weight",
+    "scales": "--scale",
+    "descriptor": "descriptor",
+    "solver": "solver",
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "lynch2022": {
         "normalize": False,
@@ -53,15 +60,28 @@ class ClusterRequest(Request):
     kind_scales: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, **given: Any) -> "ClusterRequest":
+    def of(cls, markers: int, **given: Any) -> "ClusterRequest":
         """Apply the options that are not None over the preset, if one is named."""
         given = {name: value for name, value in given.items() if value is not None}
-        if "descriptor" in given or "solver" in given:
-            given.setdefault("combine", "consensus")
-        if "preset" not in given:
-            return cls(**given)
-        check_choice("--preset", given["preset"], PRESETS)
-        return cls(**PRESETS[given["preset"]] | given)
+        defaults = {}
+        if "preset" in given:
+            check_choice("--preset", given["preset"], PRESETS)
+            defaults = PRESETS[given["preset"]]
+        elif "descriptor" in given or "solver" in given:
+            defaults = {"combine": "consensus"}
+        request = cls(**defaults | given)
+        request._refuse_idle(given, markers)
+        return request
+
+    def _refuse_idle(self, given: Collection[str], markers: int) -> None:
+        """An option that would do nothing shows that the run is not what its user thinks."""
+        refuse_idle_options(self.distance, given)
+        for option, flag in _OF_SEVERAL_MARKERS.items():
+            if option in given and markers == 1:
+                raise TrajectaError(f"{flag} does nothing with one marker. Leave it out.")
+        for option in ("descriptor", "solver"):
+            if option in given and self.combine != "consensus":
+                raise TrajectaError(f"{option} does nothing without a consensus. Leave it out.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

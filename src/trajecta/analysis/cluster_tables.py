@@ -10,7 +10,7 @@ from trajecta.analysis.courses import Courses
 from trajecta.analysis.outcome import Analysis, Grouping
 from trajecta.analysis.shared_tables import choice_table, sizes_table
 from trajecta.analysis.tables import Table, tidy_counts
-from trajecta.cohort.cohort import DAYS_PER
+from trajecta.cohort.days import DAYS_PER
 from trajecta.hierarchy.descriptors import cophenetic
 from trajecta.runtime.arrays import Floats, cross_table
 from trajecta.validation.agreement import chi_square, explained_share, external_scores

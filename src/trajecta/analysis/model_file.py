@@ -14,7 +14,7 @@ from trajecta.analysis.cluster_model import ClusterModel, MarkerModel
 from trajecta.analysis.outcome import Model
 from trajecta.analysis.pattern_model import PatternModel
 from trajecta.cohort.coding import Coding
-from trajecta.cohort.cohort import Window
+from trajecta.cohort.days import Window
 from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.centres import CENTRES
 from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree
@@ -23,7 +23,7 @@ from trajecta.runtime.arrays import Ints, offsets_of
 from trajecta.runtime.errors import TrajectaError
 from trajecta.shapes.distances import Distance
 
-FORMAT, VERSION = "trajecta-model", 1
+FORMAT, VERSION = "trajecta-model", 2
 REFERENCE = Path(__file__).with_name("reference_model.json")
 _MOST_BYTES = 2**28
 _CLASSIFIERS: dict[str, Any] = {
@@ -90,10 +90,7 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
             f"{VERSION}. Upgrade Trajecta to open this newer model."
         )
     try:
-        if document["version"] != VERSION or document["sha256"] != _checksum(document["model"]):
-            raise ValueError
-        build = _cluster_model if document["kind"] == "cluster" else _pattern_model
-        return build(document["model"])
+        return _model(document)
     except (KeyError, TypeError, ValueError, IndexError):
         raise TrajectaError(
             f"The model {path} is damaged or was edited. Copy or fit it again."
@@ -103,6 +100,24 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
 @cache
 def reference_model() -> PatternModel:
     return _pattern_model(json.loads(REFERENCE.read_bytes())["model"])
+
+
+def _model(document: dict[str, Any]) -> Model:
+    content = document["model"]
+    if document["version"] not in (1, VERSION) or document["sha256"] != _checksum(content):
+        raise ValueError
+    if document["kind"] == "cluster":
+        return _cluster_model(content)
+    if document["version"] == 1:
+        content = content | {"origin_markers": _origin_markers_of_version_1(content)}
+    return _pattern_model(content)
+
+
+def _origin_markers_of_version_1(content: dict[str, Any]) -> dict[str, str]:
+    """They were not stored. A viral load called "vl" was found by default, as any CD4 was."""
+    window = Window(**content["window"])
+    was_read_by_default = content["marker"] == "vl"
+    return {"cd4": "cd4"} if window and window.origin == "first" and was_read_by_default else {}
 
 
 def _checksum(content: Any) -> str:

@@ -99,6 +99,11 @@ class Analysis:
     report_tables: dict[str, Callable[[], Table]] = field(default_factory=dict)
     """Tables that are made only for a report, as they would slow a quick run by half or more."""
 
+    def dated(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with the date of --as-of, since it may be passed on by itself."""
+        as_of = self.cohort.as_of
+        return frame.with_columns(as_of=pl.lit(str(as_of))) if as_of else frame
+
     def note_sample(self, what: str, used: int) -> None:
         """Say so, if a step used fewer than all the analysed patients."""
         if used < len(self.assignments):

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from trajecta.analysis.courses import viral_courses
-from trajecta.analysis.prediction import MOST_EXEMPLARS, Prediction
+from trajecta.analysis.prediction import MOST_EXEMPLARS, Prediction, in_model_window
 from trajecta.analysis.selection import Selection, select
 from trajecta.cohort.coding import Coding
-from trajecta.cohort.cohort import Cohort, Window
+from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.days import Window
+from trajecta.cohort.marker import Marker
 from trajecta.patterns.centres import CENTRES
 from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree, classify
 from trajecta.patterns.clinical import last_results
@@ -34,6 +36,8 @@ class PatternModel:
     coding: Coding
     min_results: int
     window: Window
+    origin_markers: dict[str, str]
+    """The other markers, and their kinds, whose first result could open the window."""
 
     def __repr__(self) -> str:
         return f"<PatternModel {self.method}: {', '.join(self.classes)}>"
@@ -45,7 +49,11 @@ class PatternModel:
     @property
     def markers(self) -> dict[str, str]:
         """The markers that it needs, as `read_cohort` takes them."""
-        return {self.marker: "vl"}
+        return {self.marker: "vl", **self.origin_markers}
+
+    @property
+    def needs_origin(self) -> bool:
+        return bool(self.window)
 
     def label(self, features: Floats) -> tuple[Ints, Floats]:
         return classify(self.classifier, self.scale.apply(features))
@@ -53,7 +61,8 @@ class PatternModel:
     def predict(self, cohort: Cohort) -> pl.DataFrame:
         """The pattern, confidence and outside_training of each patient with enough results.
 
-        `classify` gives the same, and also lists the other patients.
+        The model's window applies, unless the cohort was read with one. `classify` gives the
+        same, and also lists the other patients.
 
         Examples
         --------
@@ -65,6 +74,8 @@ class PatternModel:
         return self.assign(cohort).assignments
 
     def assign(self, cohort: Cohort) -> Prediction:
+        if self.needs_origin:
+            cohort = in_model_window(cohort, self.window, self._first_of(cohort.whole))
         selection = select_for_patterns(cohort, 1, self.min_results)
         self.coding.check_batch(cohort.viral_load(), cohort.lower_limit)
         marker, copies, courses = viral_courses(cohort, selection.patients, self.coding)
@@ -82,7 +93,13 @@ class PatternModel:
                 "last_result": last_results(marker)[0],
             }
         )
-        return Prediction(selection, assignments, {marker.name: courses})
+        return Prediction(cohort, selection, assignments, {marker.name: courses})
+
+    def _first_of(self, cohort: Cohort) -> list[Marker]:
+        # Viral load and CD4 are known by their kind, under whatever name they were read.
+        kinds = {"vl", "cd4"} & set(self.markers.values())
+        markers = cohort.markers.values()
+        return [marker for marker in markers if marker.kind in kinds or marker.name in self.markers]
 
 
 def select_for_patterns(

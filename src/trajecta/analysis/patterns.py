@@ -26,6 +26,7 @@ from trajecta.analysis.shared_tables import add_shared_tables, check_request, ch
 from trajecta.analysis.tables import Table
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.cutting import known_by
 from trajecta.cohort.series import SeriesSet
 from trajecta.hierarchy.trees import cut
 from trajecta.hierarchy.ward import ward_tree
@@ -69,6 +70,7 @@ class PatternRequest(Request):
 
 
 def analyse_patterns(cohort: Cohort, request: PatternRequest) -> Analysis:
+    cohort = known_by(cohort, request.as_of)
     selection = select_for_patterns(cohort, 2)
     check_k("--k", request.k, len(selection.patients))
     check_request(cohort, request)
@@ -114,7 +116,7 @@ def analyse_patterns(cohort: Cohort, request: PatternRequest) -> Analysis:
     )
     pattern_tables.add_groups(analysis, naming, _validate(analysis, ordered, fitted.points, tree))
     add_follow_up(analysis)
-    add_clinical_status(analysis, marker, copies, request.as_of)
+    add_clinical_status(analysis, marker, copies)
     pattern_tables.add_definitions(analysis, earlier_definitions(copies))
     pattern_tables.add_features(analysis, fitted)
     _add_states(analysis, copies, fitted)
@@ -167,7 +169,14 @@ def _fit_model(
         coding=coding,
         min_results=cohort.min_results or FEWEST_RESULTS,
         window=cohort.window,
+        origin_markers=_origin_markers(cohort),
     )
+
+
+def _origin_markers(cohort: Cohort) -> dict[str, str]:
+    if not cohort.window or cohort.window.origin != "first":
+        return {}
+    return {name: marker.kind for name, marker in cohort.markers.items() if marker.kind != "vl"}
 
 
 def _without_individuals(fitted: Fitted, large: Bools) -> Fitted:

@@ -25,8 +25,10 @@ def select(
 ) -> Selection:
     """Keep the patients with `needed` results of every marker."""
     within = " in the window" if cohort.window else ""
+    if cohort.as_of:
+        within += f" by {cohort.as_of}"
     reasons = {}
-    if cohort.window.origin not in ("first", "zero"):
+    if cohort.window.origin_column:
         reasons[f"no {cohort.window.origin} to count days from"] = np.isnan(cohort.origins)
     for marker in markers:
         reasons[f"no usable {marker.name} result{within}"] = marker.counts == 0

@@ -6,6 +6,7 @@ import polars as pl
 from trajecta.analysis.outcome import Analysis, Request
 from trajecta.analysis.tables import Table, tidy_counts
 from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.days import is_after
 from trajecta.runtime.arrays import Bools, Floats, Ints, cross_table
 from trajecta.runtime.errors import TrajectaError
 
@@ -47,9 +48,14 @@ def _happened(cohort: Cohort, event: str) -> Bools:
 def add_survival(analysis: Analysis) -> None:
     cohort, request, grouping = analysis.cohort, analysis.request, analysis.grouping
     patients, landmark = analysis.selection.patients, cohort.window.until_day or 0.0
-    days = (cohort.column(str(request.event_time)).to_numpy() - cohort.origins)[patients]
+    ends = cohort.column(str(request.event_time)).to_numpy()[patients]
     happened = _happened(cohort, str(request.event))[patients]
-    at_risk = days > landmark
+    if cohort.as_of:  # What came later was not yet known.
+        is_later = cohort.as_of.leaves_out(ends)
+        ends, happened = np.where(is_later, cohort.as_of.day, ends), happened & ~is_later
+    origins = cohort.origins[patients]
+    days = ends - origins
+    at_risk = is_after(landmark, ends, origins, cohort.axis == "dates")
     outcomes = ["event", "censored", "not at risk at the landmark"]
     counts = cross_table(np.where(at_risk, ~happened, 2), grouping.labels, (3, len(grouping.names)))
     header = grouping.header

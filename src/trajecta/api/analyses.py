@@ -13,7 +13,7 @@ from trajecta.analysis.classify import ClassifyRequest, classify_cohort
 from trajecta.analysis.courses import viral_courses
 from trajecta.analysis.model_file import load_model
 from trajecta.analysis.outcome import Model, Request
-from trajecta.analysis.pattern_model import select_for_patterns
+from trajecta.analysis.pattern_model import PatternModel, select_for_patterns
 from trajecta.analysis.patterns import PatternRequest, analyse_patterns
 from trajecta.api.result import Result
 from trajecta.cohort.coding import Coding
@@ -46,7 +46,8 @@ def find_patterns(
     compare : {"10-fold", "loo"}, optional
         Also compare 15 classifiers, in ten folds or by leave-one-out.
     as_of : date, str or float, optional
-        When the clinical status is taken: a date, or a day if the file has no dates.
+        Use nothing later than this date, or this day if the file has no dates. The clinical
+        status is as of then.
     jobs : int, optional
         The number of threads; by default, one per core.
     **shared
@@ -156,6 +157,7 @@ def cluster_trajectories(
 
     _check(cohort, shared)
     request = ClusterRequest.of(
+        len(cohort.markers),
         k=k,
         marker_k=marker_k,
         preset=preset,
@@ -193,11 +195,12 @@ def classify(
     ----------
     cohort : Cohort
     model : PatternModel, ClusterModel or path, optional
-        By default, the built-in reference model of viral-load patterns.
+        By default, the built-in reference model of viral-load patterns. A model's window
+        applies, unless the cohort was read with one.
     as_of : date, str or float, optional
-        Adds the clinical status at that time, for a model of patterns.
+        For a model of patterns: use nothing later, and add the clinical status at that time.
     executor, jobs, **shared
-        As in `cluster_trajectories`.
+        As in `cluster_trajectories`, but for ``resamples`` and ``seed``.
 
     Returns
     -------
@@ -211,10 +214,22 @@ def classify(
     ['SHVL']
     """
     _check(cohort, shared)
+    for option in ("resamples", "seed"):
+        if option in shared:
+            raise TrajectaError(f"{option} does nothing: classify draws no sample. Leave it out.")
     request = ClassifyRequest(as_of=as_of, **shared)
+    fitted = model if isinstance(model, Model) else load_model(model)
+    check_uses_executor(fitted, executor is not None)
     with using_threads(jobs):
-        fitted = model if isinstance(model, Model) else load_model(model)
         return Result(classify_cohort(cohort, fitted, request, executor))
+
+
+def check_uses_executor(model: Model, is_given: bool) -> None:
+    if is_given and isinstance(model, PatternModel):
+        raise TrajectaError(
+            "--scheduler (or executor) does nothing for a model of patterns, which measures no "
+            "distances. Leave it out."
+        )
 
 
 def viral_load_features(cohort: Cohort) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from trajecta.runtime.arrays import Floats, offsets_of, places_in_runs
 from trajecta.runtime.errors import TrajectaError, check_choice, check_number
 from trajecta.runtime.memory import check_fits
 from trajecta.runtime.tiles import using_threads
-from trajecta.shapes.distances import Distance, condensed_distances
+from trajecta.shapes.distances import Distance, condensed_distances, refuse_idle_options
 
 _LONGEST_SERIES = 20_000
 _LARGEST = 1e100  # Squares and sums of larger values would overflow.
@@ -69,7 +69,12 @@ def pairwise_distances(
     array([7.])
     """
     distance = Distance(metric, step, normalize, band, time_scale)
+    plain = Distance(metric)
+    changed = [name for name, value in vars(distance).items() if value != getattr(plain, name)]
+    refuse_idle_options(metric, changed)
     series = _as_series(arrays, times, distance)
+    if times is not None and not time_scale:
+        raise TrajectaError("times does nothing without a time_scale. Give one, or leave it out.")
     check_fits(
         4.0 * len(series) ** 2, f"A matrix of {len(series):,} series", "Compare a sample of them."
     )

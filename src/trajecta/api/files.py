@@ -1,14 +1,15 @@
 """The commands' work, from files to files."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from trajecta.analysis.model_file import load_model
-from trajecta.analysis.outcome import Request
-from trajecta.api.analyses import classify, cluster_trajectories, find_patterns
+from trajecta.analysis.outcome import Model, Request
+from trajecta.analysis.pattern_model import PatternModel
+from trajecta.api.analyses import check_uses_executor, classify, cluster_trajectories, find_patterns
 from trajecta.api.result import Result
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.read import read_cohort
@@ -31,13 +32,17 @@ def analyse_files(
     options = {name: value for name, value in options.items() if value not in (None, (), {})}
     reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
     request = Request(**{f.name: options[f.name] for f in fields(Request) if f.name in options})
-    reading |= {
-        "keep": request.columns,
-        "keep_times": [request.event_time] if request.event_time else [],
-    }
+    reading["keep"] = request.columns
+    unit = options.pop("event_time_unit", None)
+    if request.event_time:
+        reading["keep_times"] = {request.event_time: unit}
+    elif unit:
+        raise TrajectaError("--event-time-unit does nothing without --event-time. Leave it out.")
     if command == "classify":
-        options["model"] = load_model(options.get("model"))
-        reading.setdefault("markers", options["model"].markers)
+        model = load_model(options.get("model"))
+        check_uses_executor(model, "scheduler" in options)
+        reading = _reading_for(model, reading) | reading
+        options["model"] = model
     analyses: dict[str, Callable[..., Result]] = {
         "patterns": find_patterns,
         "cluster": cluster_trajectories,
@@ -46,6 +51,17 @@ def analyse_files(
     with scheduler_executor(options.pop("scheduler", None)) as executor:
         remote = {"executor": executor} if executor else {}
         return analyses[command](read_cohort(files, **reading), **options, **remote)
+
+
+def _reading_for(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The reading options that a model needs, beside those that the user gave."""
+    # By default both are found too, and a file without CD4 counts is no fault.
+    is_default = isinstance(model, PatternModel) and model.markers == {"vl": "vl", "cd4": "cd4"}
+    needed: dict[str, Any] = {} if is_default else {"markers": model.markers}
+    has_window = "from_day" in given or "until_day" in given
+    if model.needs_origin and model.window.origin_column and not has_window:
+        needed["origin"] = model.window.origin
+    return needed
 
 
 def write_simulation(out: Destination, patients: int, seed: int, overwrite: bool) -> None:

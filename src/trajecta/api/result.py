@@ -40,9 +40,11 @@ class Result:
     """
 
     def __init__(self, analysis: Analysis) -> None:
-        self.assignments: pl.DataFrame = analysis.assignments
-        self.excluded: pl.DataFrame = analysis.selection.excluded
-        self.states: pl.DataFrame | None = analysis.states
+        self.assignments: pl.DataFrame = analysis.dated(analysis.assignments)
+        self.excluded: pl.DataFrame = analysis.dated(analysis.selection.excluded)
+        self.states: pl.DataFrame | None = None
+        if analysis.states is not None:
+            self.states = analysis.dated(analysis.states)
         self.model: Model | None = analysis.model
         self.notes: list[str] = analysis.notes
         self.publication = Publication(analysis)
@@ -50,7 +52,8 @@ class Result:
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
         """The tables of the folder tables/, by name."""
-        return {name: table.frame for name, table in self.publication.all_tables.items()}
+        dated = self.publication.analysis.dated
+        return {name: dated(table.frame) for name, table in self.publication.all_tables.items()}
 
     @property
     def summary(self) -> dict[str, Any]:

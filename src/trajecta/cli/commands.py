@@ -137,6 +137,8 @@ def inspect(files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     ("--compare", "Compare 15 classifiers in ten folds.", FLAG),
     ("--compare-loo", "The same by leave-one-out, which takes minutes.", FLAG),
     options.AS_OF,
+    options.RESAMPLES,
+    options.SEED,
 )
 @options.output
 @options.reading
@@ -145,6 +147,8 @@ def patterns(compare: bool, compare_loo: bool, **given: Any) -> None:
 
     The method is that of Farooq et al. (2018).
     """
+    if compare and compare_loo:
+        raise TrajectaError("--compare does nothing beside --compare-loo. Give one of them.")
     _analyse("patterns", compare="loo" if compare_loo else "10-fold" if compare else None, **given)
 
 
@@ -174,6 +178,8 @@ def patterns(compare: bool, compare_loo: bool, **given: Any) -> None:
         text("NAME=N", multiple=True, callback=pairs(float)),
     ),
     ("--sample", "Build the trees on this many patients.  [default: 10000]", text("N|all")),
+    options.RESAMPLES,
+    options.SEED,
     options.SCHEDULER,
 )
 @options.output
@@ -181,7 +187,7 @@ def patterns(compare: bool, compare_loo: bool, **given: Any) -> None:
 def cluster(sample: str | None, **given: Any) -> None:
     """Cluster one or more markers by shape.
 
-    The method follows Lynch and DeGruttola (2022).
+    The method is adapted from Lynch and DeGruttola (2022), and --preset gives their settings.
     """
     _analyse("cluster", sample=int(sample) if sample and sample.isdecimal() else sample, **given)
 

@@ -56,7 +56,9 @@ COLUMN, FLAG = text("COL"), {"is_flag": True}
 WHOLE, NUMBER = text("N", type=int), text("N", type=float)
 OVERWRITE = ("--overwrite", "Replace earlier results. Other files stay.", FLAG)
 QUIET = ("--quiet", "Show no progress.", FLAG)
-AS_OF = ("--as-of", "The date (or day) of the clinical status.", text("DATE"))
+AS_OF = ("--as-of", "Use nothing after this date (or day), and give the status then.", text("DATE"))
+RESAMPLES = ("--resamples", "Resamples for stability; 0 skips it.  [default: 100]", WHOLE)
+SEED = ("--seed", "For all sampling.  [default: 0]", WHOLE)
 SCHEDULER = ("--scheduler", "Compute distances on this Dask cluster.", text("ADDRESS"))
 
 files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
@@ -80,8 +82,8 @@ reading = section(
     ("--decimal", "The decimal mark: point or comma.", text("MARK")),
     ("--id-case", "Ids that differ only in case are the same or distinct.", text("RULE")),
     ("--origin", "Day 0: first (result), zero, or a per-patient column.", text("ORIGIN")),
-    ("--from-day", "Leave out results before this day.", NUMBER),
-    ("--until-day", "Leave out results after this day.", NUMBER),
+    ("--from-day", "Leave out results before this day, or 24w, 6m, 2y.", text("DAY")),
+    ("--until-day", "Leave out results after this day, or 24w, 6m, 2y.", text("DAY")),
 )  # fmt: skip
 
 output = section(
@@ -97,9 +99,8 @@ output = section(
     ("--truth", "Score the groups against known labels.", COLUMN),
     ("--event", "Compare time to this event; needs --until-day.", text("COL=VALUE[,VALUE]")),
     ("--event-time", "The time of the event or of censoring.", COLUMN),
+    ("--event-time-unit", "Its unit, where its header names none.", text("UNIT")),
     ("--min-cell", "Hide counts below N, and all individuals' values.", WHOLE),
-    ("--resamples", "Resamples for stability; 0 skips it.  [default: 100]", WHOLE),
-    ("--seed", "For all sampling.  [default: 0]", WHOLE),
     ("--jobs", "Threads.  [default: one per core]", WHOLE),
     QUIET,
 )

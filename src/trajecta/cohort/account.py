@@ -4,6 +4,11 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
+from trajecta.cohort.coding import unflagged_limit
+from trajecta.cohort.marker import Marker, Status
+
 
 @dataclass
 class FileAccount:
@@ -36,6 +41,29 @@ class MarkerAccount:
     zeros_replaced: int
     """For the kind "log": results that have no logarithm, and take half the smallest that has."""
     results_per_patient: dict[str, float]
+
+    @classmethod
+    def of(cls, marker: Marker, left_out: Counter[str], conflicts: int) -> "MarkerAccount":
+        pile = unflagged_limit(marker)
+        piled = marker.values[marker.status == Status.MEASURED] == pile if pile else []
+        spread = np.percentile(marker.counts, [0, 50, 100]).tolist()
+        return cls(
+            kind=marker.kind,
+            rows_read=len(marker.times) + left_out.total(),
+            results_used=len(marker.times),
+            left_out=dict(left_out),
+            by_status={
+                status.label: int(np.count_nonzero(marker.status == status.value))
+                for status in reversed(Status)
+            },
+            conflicts=conflicts,
+            lower_limits=list(marker.lower_limits()),
+            upper_limits=np.unique(marker.values[marker.status == Status.ABOVE]).tolist(),
+            unflagged_limit=pile,
+            at_unflagged_limit=int(np.sum(piled)),
+            zeros_replaced=int(np.sum(~(marker.values > 0))) if marker.kind == "log" else 0,
+            results_per_patient=dict(zip(("fewest", "median", "most"), spread, strict=True)),
+        )
 
 
 @dataclass

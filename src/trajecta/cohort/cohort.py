@@ -2,45 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from trajecta.cohort.account import Account
+from trajecta.cohort.days import AsOf, TimeAxis, Window
 from trajecta.cohort.marker import Marker, Status
 from trajecta.runtime.arrays import Floats
 from trajecta.runtime.errors import TrajectaError, quoted
-
-DAYS_PER = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
-
-TimeAxis = Literal["dates", "days", "numbers", "order"]
-"""Days since 1970, days from the file's own zero, an unknown unit, or just the visits' order."""
-
-
-def days_since_1970(day: date) -> int:
-    return (day - date(1970, 1, 1)).days
-
-
-@dataclass(frozen=True)
-class Window:
-    """The days, counted from `origin`, whose results were kept."""
-
-    origin: str = "first"
-    from_day: float | None = None
-    until_day: float | None = None
-
-    def __bool__(self) -> bool:
-        return self.from_day is not None or self.until_day is not None
-
-    def __str__(self) -> str:
-        if not self:
-            return "all results"
-        origin = {"first": "each patient's first result", "zero": "time zero"}
-        start = "" if self.from_day is None else f" from day {self.from_day:g}"
-        end = "" if self.until_day is None else f" up to day {self.until_day:g}"
-        return f"results{start}{end}, counted from {origin.get(self.origin, self.origin)}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -81,6 +53,11 @@ class Cohort:
     lower_limit: float | None
     min_results: int | None
     account: Account
+    sources: tuple[Path, ...]
+    """The files that were read, which saving must spare. They are never published."""
+    origin_stated: bool
+    as_of: AsOf | None = None
+    unwindowed: "Cohort | None" = None
 
     @classmethod
     def from_frame(cls, frame: Any, **options: Any) -> "Cohort":
@@ -104,12 +81,17 @@ class Cohort:
         return f"<Cohort of {len(self):,} patients: {', '.join(self.markers)}>"
 
     @property
+    def whole(self) -> "Cohort":
+        """The cohort with the results that its window leaves out."""
+        return self if self.unwindowed is None else self.unwindowed
+
+    @property
     def has_days(self) -> bool:
         return self.axis in ("dates", "days")
 
     def require_days(self, job: str) -> None:
         if not self.has_days:
-            raise no_days_error(self.axis, job)
+            raise _no_days_error(self.axis, job)
 
     def viral_load(self) -> Marker:
         found = [marker for marker in self.markers.values() if marker.kind == "vl"]
@@ -153,7 +135,7 @@ class Cohort:
         )
 
 
-def no_days_error(axis: TimeAxis, job: str) -> TrajectaError:
+def _no_days_error(axis: TimeAxis, job: str) -> TrajectaError:
     if axis == "order":
         return TrajectaError(
             f"The input has no times, only the order of the visits, and {job} needs times. "

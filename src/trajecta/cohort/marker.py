@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from trajecta.runtime.arrays import Floats, Ints, take_runs
+from trajecta.runtime.arrays import Bools, Floats, Ints, offsets_of, take_runs
 
 Statuses = NDArray[np.int8]
 
@@ -54,7 +54,26 @@ class Marker:
         return np.diff(self.offsets)
 
     def take(self, patients: Ints) -> "Marker":
-        at, offsets = take_runs(self.offsets, patients)
+        return self._at(*take_runs(self.offsets, patients))
+
+    def keep(self, results: Bools) -> "Marker":
+        """Every patient, with only these of their results."""
+        return self._at(np.flatnonzero(results), offsets_of(results)[self.offsets])
+
+    def first_times(self) -> Floats:
+        return self._times_at(self.offsets[:-1])
+
+    def last_times(self) -> Floats:
+        return self._times_at(self.offsets[1:] - 1)
+
+    def _times_at(self, positions: Ints) -> Floats:
+        """A time for each patient; NaN for those without a result."""
+        times = np.full(len(positions), np.nan)
+        has_results = self.counts > 0
+        times[has_results] = self.times[positions[has_results]]
+        return times
+
+    def _at(self, at: Ints, offsets: Ints) -> "Marker":
         return replace(
             self,
             times=self.times[at],

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from trajecta.cohort.cohort import DAYS_PER
+from trajecta.cohort.days import DAYS_PER
 from trajecta.cohort.marker import Marker, Status
 from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.definitions import first_label
@@ -35,39 +35,41 @@ def last_results(marker: Marker) -> tuple[pl.Series, pl.Series]:
 def clinical_status(
     marker: Marker, copies: SeriesSet, as_of: Floats, whole_day: bool
 ) -> dict[str, pl.Series]:
-    """Each patient's status at their time `as_of`, or on the calendar day that starts then."""
+    """Each patient's status at their time `as_of`, or on the calendar day that starts then.
+
+    No result comes after that day.
+    """
     age = copies.spread(as_of) - marker.times
     years = (np.roll(age, 1) - age) / DAYS_PER["years"]
-    age = np.ceil(age) + 0.0 if whole_day else age
-    seen = age >= 0
+    age = np.maximum(np.ceil(age) if whole_day else age, 0) + 0.0
     status, values = marker.status, marker.values
     censored = status <= Status.DETECTED_BELOW
     # "<400" may or may not be under 200. A limit that is not named counts as a low one.
     unsure = censored & (status != Status.NOT_DETECTED) & (values > _CDC_COPIES)
     low = (censored & ~unsure) | ((status == Status.MEASURED) & (values < _CDC_COPIES))
 
-    last = copies.last_where(seen)
-    since = np.where(last >= copies.offsets[:-1], age[last], np.nan)
+    last = copies.offsets[1:] - 1
+    since = age[last]
     who = {
-        "no recent result": ~(since <= _RECENT_DAYS),
+        "no recent result": since > _RECENT_DAYS,
         "undetectable": status[last] == Status.NOT_DETECTED,
         "suppressed": (status[last] != Status.ABOVE) & ~(values[last] > _WHO_COPIES),
         "indeterminate": censored[last] | (values[last] < _WHO_COPIES),
     }
-    recent = seen & (age <= _CDC_DAYS)
+    recent = age <= _CDC_DAYS
     fails = (copies.sums(recent.astype(np.float64)) < 2) | copies.any(recent & ~low & ~unsure)
     durable = {"false": fails, "indeterminate": copies.any(recent & unsure)}
-    last_high = copies.last_where(seen & ~censored & (values >= _WHO_COPIES))
+    last_high = copies.last_where(~censored & (values >= _WHO_COPIES))
     rebound = {
         "true": copies.first_where(low) < last_high,
         "indeterminate": copies.first_where(unsure) < last_high,
     }
     areas = (copies.values + np.roll(copies.values, 1)) / 2 * years
-    copy_years = copies.sums(np.where(seen & copies.follows(seen), areas, 0.0))
+    areas[copies.offsets[:-1]] = 0  # Nothing comes before a first result.
     return {
-        "days_since_last_result": pl.Series(since.round(2), nan_to_null=True),
+        "days_since_last_result": pl.Series(since.round(2)),
         "who_status": first_label(who, "unsuppressed"),
         "durably_suppressed": first_label(durable, "true"),
         "observed_rebound": first_label(rebound, "false"),
-        "copy_years": pl.Series(copy_years.round(6)),
+        "copy_years": pl.Series(copies.sums(areas).round(6)),
     }

@@ -2,32 +2,33 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from trajecta.cohort.account import Account, MarkerAccount
-from trajecta.cohort.coding import unflagged_limit
-from trajecta.cohort.cohort import Cohort, TimeAxis, Window, no_days_error
-from trajecta.cohort.marker import Marker, Status
+from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.cutting import first_times, windowed
+from trajecta.cohort.days import DAYS_PER, TimeAxis, Window
+from trajecta.cohort.marker import Marker
 from trajecta.reading import limits
 from trajecta.reading.extract import Extract
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.patient_columns import per_patient
 from trajecta.reading.repeats import merge_repeats
-from trajecta.runtime.arrays import Floats
+from trajecta.reading.time_columns import check_scale
 from trajecta.runtime.errors import TrajectaError, quoted
 from trajecta.runtime.tiles import map_tiles
 
 _MOST_LISTED = 1_000
-_EDGE = 1e-9  # A result on the window's edge stays in, however its time was rounded.
 _AXES = {
     "dates": "dates", "days": "times from a zero", "numbers": "numbers of unknown unit",
     "order": "only the order of visits",
 }  # fmt: skip
 
 
-def assemble(files: Sequence[Extract], options: ReadOptions) -> Cohort:
+def assemble(files: Sequence[Extract], options: ReadOptions, sources: Sequence[Path]) -> Cohort:
     ids, numbering = _number_patients(files, options)
     axis = _common_axis(files)
 
@@ -55,40 +56,42 @@ def assemble(files: Sequence[Extract], options: ReadOptions) -> Cohort:
         visits = np.unique(np.concatenate([frame["time"] for frame in results.values()]))
         for name, frame in results.items():
             results[name] = frame.with_columns(time=np.searchsorted(visits, frame["time"]) + 1.0)
-    window = Window(options.origin or "first", options.from_day, options.until_day)
-    origins = _origins(list(results.values()), len(ids), columns, axis, window, options)
 
-    tiles = [(name, frame, files, origins, window) for name, frame in results.items()]
+    tiles = [(name, frame, files, len(ids)) for name, frame in results.items()]
     finished = list(map_tiles(_finish_marker, tiles, "Sorting results"))
     markers = {marker.name: marker for marker, _ in finished}
     accounts = {marker.name: account for marker, account in finished}
+    for name in sorted({name for file in files for name in file.unitless}):
+        if unit := _unit_of_visits(files, name):
+            columns = columns.with_columns(columns[name] * DAYS_PER[unit])
+            check_scale(columns[name], unit, markers.values(), name not in options.keep_times)
     other_rows = dict(sum((file.other_rows for file in files), Counter[str]()))
-    account = Account([file.account for file in files], accounts, other_rows, len(ids))
-    return Cohort(
+    whole = Cohort(
         ids=ids,
         markers=markers,
         axis=axis,
-        origins=origins,
-        window=window,
+        origins=first_times(markers.values()),
+        window=Window(),
         columns=columns,
         timed=frozenset(options.time_columns),
         varying=frozenset(name for name, (_, varies) in kept.items() if varies),
         lower_limit=options.lower_limit,
         min_results=options.min_results,
-        account=account,
+        account=Account([file.account for file in files], accounts, other_rows, len(ids)),
+        sources=tuple(sources),
+        origin_stated=options.origin is not None,
     )
+    return _in_window(whole, options)
 
 
 def _finish_marker(
-    name: str, results: pl.DataFrame, files: Sequence[Extract], origins: Floats, window: Window
+    name: str, results: pl.DataFrame, files: Sequence[Extract], patients: int
 ) -> tuple[Marker, MarkerAccount]:
     parts = [file.markers[name] for file in files if name in file.markers]
     left_out = sum((part.left_out for part in parts), Counter[str]())
-    read = len(results) + left_out.total()
-    results = _in_window(results, origins, window, left_out)
     results, merged, conflicts = merge_repeats(results, parts[0].kind)
-    marker = _marker(name, parts[0].kind, results, len(origins))
-    return marker, _marker_account(marker, read, left_out + merged, conflicts)
+    marker = _marker(name, parts[0].kind, results, patients)
+    return marker, MarkerAccount.of(marker, left_out + merged, conflicts)
 
 
 def _number_patients(
@@ -129,48 +132,37 @@ def _common_axis(files: Sequence[Extract]) -> TimeAxis:
     return next(iter(axes), "days")
 
 
-def _origins(
-    results: Sequence[pl.DataFrame],
-    patients: int,
-    columns: pl.DataFrame,
-    axis: TimeAxis,
-    window: Window,
-    options: ReadOptions,
-) -> Floats:
-    if window and axis not in ("dates", "days"):
-        raise no_days_error(axis, "a window")
-    if window.origin == "zero":
-        if axis == "dates":
-            raise TrajectaError("Dates have no zero. Use --origin first, or a column of dates.")
-        return np.zeros(patients)
-    if window.origin != "first":
-        return columns[window.origin].to_numpy()
-    first = np.full(patients, np.inf)
-    for frame in results:
-        np.minimum.at(first, frame["patient"].to_numpy(), frame["time"].to_numpy())
-    if window and options.origin is None and axis == "days" and first.min() < 0:
+def _in_window(whole: Cohort, options: ReadOptions) -> Cohort:
+    window = options.window
+    starts_before_zero = whole.axis == "days" and (whole.origins < 0).any()
+    if window and options.origin is None and starts_before_zero:
         raise TrajectaError(
             "Some times are negative, so it is not clear where the window starts. "
             "Give --origin zero, --origin first or --origin COL."
         )
-    return np.where(np.isinf(first), np.nan, first)
+    cohort = windowed(whole, window)
+    for name, marker in cohort.markers.items():
+        most = marker.counts.max(initial=0)
+        if most > limits.MOST_RESULTS_PER_PATIENT:
+            raise TrajectaError(
+                f"One patient has {most:,} results of {name!r}, and the limit is "
+                f"{limits.MOST_RESULTS_PER_PATIENT:,}. Check that --id names the patient's column."
+            )
+    return cohort
 
 
-def _in_window(
-    frame: pl.DataFrame, origins: Floats, window: Window, left_out: Counter[str]
-) -> pl.DataFrame:
-    if not window and window.origin in ("first", "zero"):
-        return frame
-    day = frame["time"].to_numpy() - origins[frame["patient"].to_numpy()]
-    inside = ~np.isnan(day)
-    with_origin = int(inside.sum())
-    if window.from_day is not None:
-        inside &= day >= window.from_day - _EDGE
-    if window.until_day is not None:
-        inside &= day <= window.until_day + _EDGE
-    left_out["no origin"] += len(frame) - with_origin
-    left_out["outside the window"] += with_origin - int(inside.sum())
-    return frame.filter(inside)
+def _unit_of_visits(files: Sequence[Extract], column: str) -> str | None:
+    """The unit for a per-patient time that states none, if the visits' times have one."""
+    units = {file.account.time_unit for file in files if file.markers}
+    if units == {"numbers of unknown unit"}:
+        return None
+    if len(units) == 1 and units <= set(DAYS_PER):
+        return units.pop()
+    raise TrajectaError(
+        f"The times are not on one axis: {column!r} has numbers of unknown unit, and the visits "
+        f"have {' and '.join(sorted(units))}. Give dates everywhere, or numbers everywhere with "
+        "the unit in their header or in --event-time-unit."
+    )
 
 
 def _account_for_unreadable(name: str, files: Sequence[Extract]) -> None:
@@ -195,39 +187,7 @@ def _account_for_unreadable(name: str, files: Sequence[Extract]) -> None:
 
 def _marker(name: str, kind: str, frame: pl.DataFrame, patients: int) -> Marker:
     offsets = frame["patient"].to_numpy().searchsorted(np.arange(patients + 1, dtype=np.uint32))
-    counts = np.diff(offsets)
-    if counts.max(initial=0) > limits.MOST_RESULTS_PER_PATIENT:
-        raise TrajectaError(
-            f"One patient has {counts.max():,} results of {name!r}, and the limit is "
-            f"{limits.MOST_RESULTS_PER_PATIENT:,}. Check that --id names the patient's column."
-        )
     times, values, status = (frame[column].to_numpy() for column in ("time", "value", "status"))
     for array in (times, values, status, offsets):
         array.flags.writeable = False
     return Marker(name, kind, times, values, status, offsets, bool(frame["log10"].any()))
-
-
-def _marker_account(
-    marker: Marker, read: int, left_out: Counter[str], conflicts: int
-) -> MarkerAccount:
-    pile = unflagged_limit(marker)
-    spread = np.percentile(marker.counts, [0, 50, 100]).tolist()
-    return MarkerAccount(
-        kind=marker.kind,
-        rows_read=read,
-        results_used=len(marker.times),
-        left_out=dict(left_out),
-        by_status={
-            status.label: int(np.count_nonzero(marker.status == status.value))
-            for status in reversed(Status)
-        },
-        conflicts=conflicts,
-        lower_limits=list(marker.lower_limits()),
-        upper_limits=np.unique(marker.values[marker.status == Status.ABOVE]).tolist(),
-        unflagged_limit=pile,
-        at_unflagged_limit=int(np.sum(marker.values[marker.status == Status.MEASURED] == pile))
-        if pile
-        else 0,
-        zeros_replaced=int(np.sum(~(marker.values > 0))) if marker.kind == "log" else 0,
-        results_per_patient=dict(zip(("fewest", "median", "most"), spread, strict=True)),
-    )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from trajecta.cohort.cohort import DAYS_PER, TimeAxis
+from trajecta.cohort.days import DAYS_PER, TimeAxis
 from trajecta.reading import limits, names
 from trajecta.reading.numbers import AmbiguousCellError
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.plan import Feed, Plan
 from trajecta.reading.table import Table, as_text, distinct
-from trajecta.reading.times import parse_times
+from trajecta.reading.times import Times, parse_times
 from trajecta.reading.visits import Visit
 
 _MILLISECONDS_PER_DAY = 86_400_000
@@ -32,7 +32,10 @@ class Clock:
         self._visits = {visit: self._place(visit) for visit in visits}
         self._columns: dict[int, pl.Series] = {}
         if plan.time_columns:
-            days, self.description = self._parse(plan.time_columns, self._unit)
+            days, times = self._parse(plan.time_columns, self._unit)
+            self.description = times.unit
+            if days.count():
+                self.axes.add(times.axis)
             for at, column in enumerate(plan.time_columns):
                 self._columns[column] = days.slice(at * len(rows), len(rows))
 
@@ -47,10 +50,16 @@ class Clock:
             return pl.lit(None, pl.Float64)
         return pl.min_horizontal(self._columns.values()).fill_nan(None)
 
-    def of_column(self, column: int) -> pl.Series:
-        """A per-patient time, such as that of the start of treatment."""
-        unit = names.time_unit(self._table.name(column)) or self._unit
-        return self._parse([column], unit)[0].fill_nan(None)
+    def of_column(self, column: int, stated_unit: str | None) -> tuple[pl.Series, bool]:
+        """A per-patient time, such as that of death, and whether its unit is still unknown."""
+        unit = stated_unit or names.duration_unit(self._table.name(column))
+        days, times = self._parse([column], unit)
+        if stated_unit and times.axis == "dates":
+            raise self._table.error("these are dates, which have no unit. Leave it out.", column)
+        is_unitless = times.axis == "numbers"
+        if days.count() and not is_unitless:
+            self.axes.add(times.axis)
+        return days.fill_nan(None), is_unitless and days.count() > 0
 
     def _place(self, visit: Visit) -> float:
         time, axis = visit.place()
@@ -61,7 +70,7 @@ class Clock:
         self.axes.add(axis)
         return time
 
-    def _parse(self, columns: Sequence[int], unit: str | None) -> tuple[pl.Series, str]:
+    def _parse(self, columns: Sequence[int], unit: str | None) -> tuple[pl.Series, Times]:
         """Read columns as one, so that all of them settle the order of day and month."""
         table, rows = self._table, self._rows
         parts = [rows[str(column)] for column in columns]
@@ -91,6 +100,4 @@ class Clock:
                 f"for {len(unreadable):,} of {days.count():,}, which is over 1%. Use numbers, or "
                 "whole dates such as 2017-05-15.",
             )
-        if days.count():
-            self.axes.add(times.axis)
-        return days, times.unit
+        return days, times

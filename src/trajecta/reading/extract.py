@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from trajecta.cohort.account import FileAccount
-from trajecta.cohort.cohort import TimeAxis
+from trajecta.cohort.days import TimeAxis
 from trajecta.reading import names
 from trajecta.reading.clock import Clock
 from trajecta.reading.marker_rows import MarkerRows, marker_rows
@@ -22,12 +22,16 @@ from trajecta.runtime.tiles import map_tiles
 @dataclass
 class Extract:
     account: FileAccount
+    format: str
+    header: list[str]
     ids: pl.Series
     other_rows: Counter[str]
     axes: set[TimeAxis]
     markers: dict[str, MarkerRows]
     columns: dict[str, pl.DataFrame]
     """For each per-patient column: patient, value, and the time at which it first stands."""
+    unitless: set[str]
+    """The per-patient times that are numbers of unknown unit."""
 
 
 def extract(
@@ -53,13 +57,14 @@ def extract(
         other_rows["another test"] += len(rows) - int(rows["test"].is_in(known).sum())
     elif not plan.feeds:
         other_rows["per-patient data"] += len(rows)
-    columns = {}
+    columns, unitless = {}, set()
     for name, column in wanted.items():
-        values = (
-            clock.of_column(column)
-            if name in options.time_columns
-            else _describing(table, plan, rows, column)
-        )
+        if name in options.time_columns:
+            values, is_unitless = clock.of_column(column, options.unit_of(name))
+            if is_unitless:
+                unitless.add(name)
+        else:
+            values = _describing(table, plan, rows, column)
         timed = rows.select("patient", time=clock.of_rows(), value=values).drop_nulls("value")
         columns[name] = timed.group_by("patient", "value").agg(pl.col("time").min())
     account = FileAccount(
@@ -72,7 +77,17 @@ def extract(
         time_unit=clock.description,
         markers={name: marker.source for name, marker in markers.items()},
     )
-    return Extract(account, ids, other_rows, clock.axes, markers, columns)
+    return Extract(
+        account=account,
+        format=table.format,
+        header=table.header or [],
+        ids=ids,
+        other_rows=other_rows,
+        axes=clock.axes,
+        markers=markers,
+        columns=columns,
+        unitless=unitless,
+    )
 
 
 def _decoded(plan: Plan, rows: pl.DataFrame) -> Iterator[pl.Series]:

@@ -38,8 +38,9 @@ def _from_bytes(label: str, data: bytes, options: ReadOptions) -> Table:
     if data.startswith(b"PAR1"):
         return from_parquet(label, data)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return from_workbook(label, data, options)
-    return from_text(label, as_utf8(label, data, options.encoding), options)
+        return replace(from_workbook(label, data, options), format="workbook")
+    text = as_utf8(label, data, options.encoding)
+    return replace(from_text(label, text, options), format="text")
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:

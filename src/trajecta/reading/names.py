@@ -36,6 +36,12 @@ _ID = re.compile(
 _DATE = _any_word(r"\w*date|datetime|timestamp|dt|fecha|data|datum|\w+dtc")
 _CLOCK = _any_word(r"times?|timepoint|obstime|tempo|tiempo|temps|^t$|visit|visita|visite")
 _UNITS = {unit: _any_word(f"(?:study|visit)?(?:{words})") for unit, words in UNIT_WORDS.items()}
+_UNIT_ENDINGS = {
+    "days": re.compile(r"days?$"),
+    "weeks": re.compile(r"(?:weeks?|wks)$| w$"),
+    "months": re.compile(r"(?:months?|mths)$| m$"),
+    "years": re.compile(r"(?:years?|yrs)$| y$"),
+}
 _NOT_A_VISIT = _any_word(
     r"\w*birth\w*|born|dob|nac\w*|nasc\w*|naiss\w*|geburt\w*|age|death|died|surv\w*|start\w*|init\w*"
     r"|inicio|debut|enrol\w*|diagnos\w*|next|last|previous|prev|first|baseline|event|exit|end|type"
@@ -126,6 +132,12 @@ def says_percent(name: str) -> bool:
 def time_unit(name: str) -> str | None:
     units = [unit for unit, words in _UNITS.items() if words.search(fold(name))]
     return units[0] if len(units) == 1 else None
+
+
+def duration_unit(name: str) -> str | None:
+    """The same for a column known to hold times, where "survdays" or "fu_m" is clear too."""
+    endings = (unit for unit, ending in _UNIT_ENDINGS.items() if ending.search(fold(name)))
+    return time_unit(name) or next(endings, None)
 
 
 def time_rank(name: str) -> int:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from trajecta.cohort.cohort import DAYS_PER
+from trajecta.cohort.days import DAYS_PER, Window, parse_day
 from trajecta.cohort.marker import KINDS
 from trajecta.runtime.errors import TrajectaError, check_choice, check_count, check_number
 
@@ -33,10 +33,10 @@ class ReadOptions:
     censor: str | None = None
     result_map: str | os.PathLike[str] | Mapping[str, str] | None = None
     origin: str | None = None
-    from_day: float | None = None
-    until_day: float | None = None
+    from_day: float | str | None = None
+    until_day: float | str | None = None
     keep: Sequence[str] = ()
-    keep_times: Sequence[str] = ()
+    keep_times: Sequence[str] | Mapping[str, str | None] = ()
 
     def __post_init__(self) -> None:
         choices = {
@@ -59,18 +59,28 @@ class ReadOptions:
             check_number("--lower-limit", self.lower_limit, 0)
         if self.min_results is not None:
             check_count("--min-results", self.min_results, 1)
-        if self.from_day is not None:
-            check_number("--from-day", self.from_day)
-        if self.until_day is not None:
-            check_number("--until-day", self.until_day)
-            if self.from_day is not None and self.from_day > self.until_day:
-                raise TrajectaError("--from-day must not be after --until-day.")
+        for name in self.keep_times:
+            if (unit := self.unit_of(name)) is not None:
+                check_choice(f"The unit of {name!r}", unit, DAYS_PER)
+        first, last = self.window.from_day, self.window.until_day
+        if first is not None and last is not None and first > last:
+            raise TrajectaError("--from-day must not be after --until-day.")
+
+    @property
+    def window(self) -> Window:
+        first = None if self.from_day is None else parse_day("--from-day", self.from_day)
+        last = None if self.until_day is None else parse_day("--until-day", self.until_day)
+        return Window(self.origin or "first", first, last)
+
+    def unit_of(self, column: str) -> str | None:
+        """The unit that the user gave a per-patient time."""
+        return self.keep_times.get(column) if isinstance(self.keep_times, Mapping) else None
 
     @property
     def time_columns(self) -> list[str]:
         """The per-patient columns that lie on the visits' time axis."""
-        origin = [self.origin] if self.origin and self.origin not in ("first", "zero") else []
-        return list(dict.fromkeys([*self.keep_times, *origin]))
+        named = [*self.keep_times, self.window.origin_column]
+        return list(dict.fromkeys(name for name in named if name))
 
     @property
     def patient_columns(self) -> list[str]:

@@ -1,7 +1,9 @@
 """The way in: files or frames to a Cohort."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from trajecta.cohort.cohort import Cohort
@@ -9,6 +11,7 @@ from trajecta.reading.assemble import assemble
 from trajecta.reading.extract import Extract, extract
 from trajecta.reading.formats import open_table
 from trajecta.reading.layouts import plan_table
+from trajecta.reading.names import same_name
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.overrides import load_result_map, with_censoring
 from trajecta.runtime import progress
@@ -46,10 +49,11 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
     result_map : path or dict, optional
         Your own spellings of results, and the known ones that they stand for.
     origin : "first", "zero" or a column, optional
-    from_day, until_day : float, optional
-        Keep only the results in this window, counted from `origin`.
+    from_day, until_day : float or str, optional
+        Keep only the results in this window, counted from `origin`: days, or "24w", "6m", "2y".
     keep, keep_times : list of str, optional
         Per-patient columns to keep, such as age; and those that are times, such as that of death.
+        A dict gives each time's unit, as in ``keep_times={"futime": "days"}``.
 
     Returns
     -------
@@ -80,7 +84,14 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
             strict=True,
         )
         _check_found(files, "".join(listings), settings)
-        return assemble(files, settings)
+        paths = [
+            Path(source).expanduser().absolute()
+            for source in (*inputs, settings.result_map)
+            if isinstance(source, str | os.PathLike)
+        ]
+        cohort = assemble(files, settings, paths)
+    _check_options_applied(files, cohort, settings)
+    return cohort
 
 
 def _read_one(
@@ -112,3 +123,32 @@ def _check_found(files: Sequence[Extract], listing: str, options: ReadOptions) -
     columns = {name for file in files for name in file.columns}
     if missing := [name for name in options.patient_columns if name not in columns]:
         raise TrajectaError(f"{labels}: there is no column {quoted(missing)}.{listing}")
+
+
+def _check_options_applied(files: Sequence[Extract], cohort: Cohort, options: ReadOptions) -> None:
+    """An option that could do nothing shows that the files are not what the user thinks."""
+    formats = {file.format for file in files}
+    kinds = {marker.kind for marker in cohort.markers.values()}
+    needs = {
+        "lower_limit": ("vl" in kinds, "a viral load"),
+        "time_unit": (cohort.axis == "days", "times that are numbers"),
+        "date_order": (cohort.axis == "dates", "dates"),
+        "sheet": ("workbook" in formats, "a workbook"),
+        "encoding": ("text" in formats, "a text file"),
+    }
+    for option, (is_met, subject) in needs.items():
+        if getattr(options, option) is not None and not is_met:
+            flag = "--" + option.replace("_", "-")
+            raise TrajectaError(f"{flag} does nothing without {subject}. Leave it out.")
+    # Among several files only some need have a column, but one must.
+    named = {
+        "--id": options.id,
+        "--time": options.time,
+        "--test": options.test,
+        "--result": options.result,
+        "--censor": options.censor and options.censor.rpartition(":")[0],
+    }
+    headers = {header for file in files for header in file.header}
+    for flag, name in named.items():
+        if name and not any(same_name(header, name) for header in headers):
+            raise TrajectaError(f"No file has the column {name!r}, which {flag} names.")

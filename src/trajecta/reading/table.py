@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -35,6 +36,7 @@ class Table:
     sha256: str | None = None
     decimal: str | None = None
     """The decimal mark that the format suggests, if any."""
+    format: Literal["text", "workbook", "frame"] = "frame"
 
     def __post_init__(self) -> None:
         if len(self.header or ()) > limits.MOST_COLUMNS:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from trajecta.cohort.cohort import DAYS_PER, TimeAxis, days_since_1970
+from trajecta.cohort.days import DAYS_PER, TimeAxis, days_since_1970
 from trajecta.reading import names
 from trajecta.reading.numbers import AmbiguousCellError, fold_text, parse_numbers
 from trajecta.reading.options import ReadOptions

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from trajecta.cohort.cohort import TimeAxis, days_since_1970
+from trajecta.cohort.days import TimeAxis, days_since_1970
 from trajecta.reading import names
 
 _LETTER_UNITS = {"d": "days", "w": "weeks", "m": "months", "y": "years"}

@@ -11,7 +11,7 @@ import jinja2
 import polars as pl
 
 from trajecta.analysis.tables import Table
-from trajecta.cohort.cohort import DAYS_PER
+from trajecta.cohort.days import DAYS_PER
 from trajecta.report import prose
 from trajecta.report.colours import group_colours
 from trajecta.report.display import grids, number

@@ -44,7 +44,7 @@ def write_output(
         with progress.task("Writing"):
             for name, frame in frames.items():
                 if frame is not None:
-                    write_csv(frame, folder / f"{name}.csv")
+                    write_csv(analysis.dated(frame), folder / f"{name}.csv")
             if analysis.model:
                 (folder / "model.json").write_text(dumps(analysis.model), encoding="utf-8")
         if report:

@@ -66,6 +66,8 @@ def methods(publication: Publication) -> str:
     analysis = publication.analysis
     request, cohort = analysis.request, analysis.cohort
     sentences = [f"We used {cohort.window}."] if cohort.window else []
+    if cohort.as_of:
+        sentences.append(f"Nothing after {cohort.as_of} was used.")
     sentences += {"patterns": _patterns, "cluster": _clusters, "classify": _classification}[
         analysis.kind
     ](publication)

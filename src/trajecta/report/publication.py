@@ -53,6 +53,8 @@ class Publication:
         verb = "classified" if self.analysis.kind == "classify" else "analysed"
         count = "Too few to show" if self.analysed is None else f"{self.analysed:,}"
         done = f"Patients {verb}: {count}."
+        if as_of := self.analysis.cohort.as_of:
+            done = f"As of {as_of}. {done}"
         if self.patients is None or self.excluded is None:
             return f"{done} The number left out is not shown."
         share = cell("share", self.excluded / self.patients)
@@ -82,6 +84,7 @@ class Publication:
         shared = ("describe", "truth", "event", "event_time", "min_cell", "resamples", "seed")
         settings = analysis.settings | {name: getattr(analysis.request, name) for name in shared}
         settings |= {"window": asdict(cohort.window), "lower_limit": cohort.lower_limit}
+        settings["as_of"] = cohort.as_of and str(cohort.as_of)
         return {
             "analysis": analysis.kind,
             "k": analysis.tree.k if analysis.tree else len(analysis.grouping.names),

@@ -1,5 +1,6 @@
 """Distance matrices, computed in tiles of rows."""
 
+from collections.abc import Collection
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -13,6 +14,12 @@ from trajecta.shapes import kernel
 
 METRICS = ("dtw", "frechet", "euclidean")
 STEPS = {"symmetric2": kernel.SYMMETRIC2, "symmetric1": kernel.SYMMETRIC1}
+_SETTINGS = {
+    "step": ("dtw",),
+    "normalize": ("dtw",),
+    "band": ("dtw", "frechet"),
+    "time_scale": ("frechet",),
+}
 
 # A strip of rows shares one packing of the columns, and its output stays in cache.
 _STRIP_ROWS = 32
@@ -84,6 +91,17 @@ class Distance:
     def _arrays(self, series: SeriesSet) -> kernel.Arrays:
         times = series.times * self.time_scale if self.time_scale else series.times
         return series.values, times, series.offsets
+
+
+def refuse_idle_options(metric: str, given: Collection[str]) -> None:
+    """Refuse the settings, among those that a user gave, which this distance does not have."""
+    check_choice("metric", metric, METRICS)
+    for option, metrics in _SETTINGS.items():
+        if option in given and metric not in metrics:
+            raise TrajectaError(
+                f"--{option.replace('_', '-')} does nothing for the {metric} distance. It applies "
+                f"to {' and '.join(metrics)} only, so leave it out."
+            )
 
 
 def row_start(count: int, row: int | Ints) -> int | Ints:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from trajecta.cohort.cohort import days_since_1970
+from trajecta.cohort.days import days_since_1970
 from trajecta.runtime.arrays import Floats, Ints, offsets_of
 from trajecta.runtime.errors import check_count
 from trajecta.runtime.memory import check_fits

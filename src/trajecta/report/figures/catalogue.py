@@ -12,7 +12,7 @@ import matplotlib.style
 from trajecta.report.colours import group_colours, level_colours
 from trajecta.report.display import marker_title
 from trajecta.report.figures import charts, features, trajectories, trees
-from trajecta.report.figures.canvas import MOST_GROUPS, STYLE, Picture
+from trajecta.report.figures.canvas import INK, MOST_GROUPS, STYLE, Picture
 from trajecta.report.publication import Publication
 from trajecta.runtime import progress
 from trajecta.runtime.errors import check_choice
@@ -156,7 +156,13 @@ def draw_figure(publication: Publication, name: str) -> Picture:
     entries = catalogue(publication)
     check_choice("The figure's name", name, entries)
     with _styled():
-        return entries[name][0](publication)
+        return _dated(entries[name][0](publication), publication)
+
+
+def _dated(figure: Picture, publication: Publication) -> Picture:
+    if as_of := publication.analysis.cohort.as_of:
+        figure.text(0.995, 0.005, f"As of {as_of}", ha="right", va="bottom", size=7.5, color=INK)
+    return figure
 
 
 def save_figures(publication: Publication, folder: Path) -> dict[str, str]:
@@ -165,7 +171,7 @@ def save_figures(publication: Publication, folder: Path) -> dict[str, str]:
     folder.mkdir()
     with _styled(), progress.task("Drawing the report", len(entries)) as advance:
         for name, (draw, _) in entries.items():
-            figure = draw(publication)
+            figure = _dated(draw(publication), publication)
             # Laid out once; each save would otherwise draw everything twice.
             if engine := figure.get_layout_engine():
                 engine.execute(figure)

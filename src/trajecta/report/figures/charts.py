@@ -10,7 +10,7 @@ from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from trajecta.analysis.tables import Table
-from trajecta.cohort.cohort import DAYS_PER
+from trajecta.cohort.days import DAYS_PER
 from trajecta.report.colours import group_colours
 from trajecta.report.display import HIDDEN, as_matrix
 from trajecta.report.figures.canvas import (

@@ -7,7 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, PowerNorm
 
 from trajecta.analysis.courses import Courses
 from trajecta.analysis.outcome import Grouping
-from trajecta.cohort.cohort import DAYS_PER
+from trajecta.cohort.days import DAYS_PER
 from trajecta.cohort.series import SeriesSet
 from trajecta.report.display import marker_title
 from trajecta.report.figures.canvas import (
