@@ -115,3 +115,21 @@ def smallest_ball_radius(points):
             centre = subset[0] + np.linalg.pinv(edges) @ ((edges**2).sum(axis=1) / 2)
             best = min(best, np.linalg.norm(points - centre, axis=1).max())
     return best
+
+
+def fitting_names(copies):
+    """The patterns that docs/methods.md allows for these results."""
+    first, last, peak, lowest = copies[0], copies[-1], max(copies), min(copies)
+
+    def share_from(bound):
+        return sum(value >= bound for value in copies) / len(copies)
+
+    fall = peak / last if last else math.inf
+    allowed = {
+        "DSVL": last < 200 and share_from(200) < 0.5 and peak < 10_000,
+        "SLVL": lowest < 1_000 and share_from(10_000) < 0.5 and 0 < peak < 100_000,
+        "HVLS": peak >= 500 and last < 2_000 and fall >= (10 if last < 1_000 else 100),
+        "RVL": peak >= 200 and peak >= 3 * lowest,
+        "SHVL": first >= 50 and last >= 200 and share_from(1_000) >= 0.5,
+    }
+    return {name for name, fits in allowed.items() if fits}

@@ -14,6 +14,7 @@ from sklearn.metrics import f1_score
 
 import trajecta as tj
 from trajecta.cohort.series import SeriesSet
+from trajecta.patterns.classifiers import classify
 from trajecta.patterns.comparison import stratified_folds
 from trajecta.patterns.features import FEATURES, course_features
 from trajecta.patterns.states import States
@@ -100,9 +101,8 @@ def test_the_reference_model_refits_and_generalises(shared):
     for seed in range(10):  # With 46 in the smallest class, one split's score varies by 0.01.
         folds, predicted = stratified_folds(truth, seed), np.empty_like(truth)
         for held in (folds == fold for fold in range(10)):
-            predicted[held] = fit_reference_model.fit(features[~held], names[~held]).label(
-                features[held]
-            )[0]
+            model = fit_reference_model.fit(features[~held], names[~held])
+            predicted[held] = classify(model.classifier, model.scale.apply(features[held]))
         scores.append(f1_score(truth, predicted, average="macro"))
     assert np.mean(scores) >= 0.96
 
@@ -188,7 +188,7 @@ def test_states_over_time_match_a_plain_count():
     days = [np.sort(rng.choice(900, rng.integers(1, 6), replace=False)) * 1.0 for _ in range(40)]
     own = [rng.integers(3, size=len(part)) for part in days]
     grid, counts = States(
-        np.concatenate(own), np.concatenate(days), offsets_of(np.array(list(map(len, own))))
+        np.concatenate(own), None, np.concatenate(days), offsets_of(np.array(list(map(len, own))))
     ).occupancy(3)
     for day, row in zip(grid, counts, strict=True):
         now = [

@@ -3,6 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from trajecta.analysis.clinical import add_clinical_status, add_follow_up
 from trajecta.analysis.cluster_model import ClusterModel
 from trajecta.analysis.courses import viral_courses
+from trajecta.analysis.model_file import reference_model
 from trajecta.analysis.outcome import Analysis, Grouping, Model, Request
 from trajecta.analysis.shared_tables import add_shared_tables, by_group, check_request, sizes_table
 from trajecta.cohort.cohort import Cohort
@@ -33,13 +35,16 @@ def classify_cohort(
             raise TrajectaError("--as-of applies to models of viral-load patterns only.")
         found = model.assign(cohort, executor)
         header, names, meanings = "cluster", model.classes, None
-        settings = {"model": "nearest exemplars", "distance": str(model.distance)}
+        settings: dict[str, Any] = {"model": "nearest exemplars", "distance": str(model.distance)}
     else:
         found = model.assign(known_by(cohort, request.as_of))
         known = {*model.classes, *found.assignments["pattern"].unique()}
         header, names = "pattern", [name for name in PATTERNS if name in known]
         meanings = [PATTERNS[name] for name in names]
-        settings = {"model": model.method}
+        settings = {
+            "model": "reference" if model is reference_model() else model.method,
+            "unchecked": model.unchecked,
+        }
     cohort, assigned = found.cohort, found.assignments
     check_request(cohort, request)
     codes = assigned[header].cast(pl.String).cast(pl.Enum(names)).to_physical()
@@ -80,5 +85,10 @@ def classify_cohort(
         )
     elif model.window and not had_window:
         analysis.notes.append(f"As when the model was fitted, this run used {model.window}.")
+    if not isinstance(model, ClusterModel) and model.unchecked:
+        analysis.notes.append(
+            "This model is of the first format, whose SLVL labels are kept even where results are "
+            "high. outside_training marks those patients. Fit the model again to rename them."
+        )
     add_shared_tables(analysis)
     return analysis

@@ -107,6 +107,22 @@ class ClusterRequest(Request):
         normalize = self.normalize and self.distance == "dtw"
         return Distance(self.distance, self.step, normalize, self.band, self.time_scale)
 
+    def departures(self, cohort: Cohort) -> list[str]:
+        """What differs from the method of Lynch and DeGruttola, whatever the number of clusters."""
+        paper = ClusterRequest(**PRESETS["lynch2022"])
+        kinds = sorted(marker.kind for marker in cohort.markers.values())
+        differs = {
+            "markers": kinds != ["cd4", "vl"],
+            "scale of CD4": "cd4" in kinds and self.root_cd4 != paper.root_cd4,
+            "results required": (cohort.min_results or self.needed) != paper.needed,
+            "distance": (self.measure, self.align) != (paper.measure, paper.align),
+            "linkage": self.linkage != paper.linkage,
+            "combining of markers": len(kinds) > 1
+            and (self.combine, self.descriptor, self.marker_settings(cohort))
+            != (paper.combine, paper.descriptor, paper.marker_settings(cohort)),
+        }
+        return [what for what, does in differs.items() if does]
+
     def marker_settings(self, cohort: Cohort) -> tuple[list[float | None], list[float]]:
         """Each marker's scale (None if automatic) and weight."""
         if unknown := sorted({*self.weights, *self.scales} - set(cohort.markers)):

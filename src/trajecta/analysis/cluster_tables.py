@@ -8,13 +8,13 @@ import polars as pl
 
 from trajecta.analysis.courses import Courses
 from trajecta.analysis.outcome import Analysis, Grouping
-from trajecta.analysis.shared_tables import choice_table, sizes_table
+from trajecta.analysis.shared_tables import K_WAS_SET, choice_table, sizes_table
 from trajecta.analysis.tables import Table, tidy_counts
 from trajecta.cohort.days import DAYS_PER
 from trajecta.hierarchy.descriptors import cophenetic
 from trajecta.runtime.arrays import Floats, cross_table
 from trajecta.validation.agreement import chi_square, explained_share, external_scores
-from trajecta.validation.choice import Score
+from trajecta.validation.choice import Score, choose
 from trajecta.validation.indices import correlation, dunn, silhouette
 
 _COPY_ARI = 0.9
@@ -85,13 +85,17 @@ def add_choice(analysis: Analysis, scores: Sequence[Score], chosen: bool) -> Non
     k = len(analysis.grouping.names)
     used = next(score for score in scores if score.k == k)
     analysis.quality["support"] = used.support
-    analysis.tables["choice_of_k"] = choice_table(scores, k, chosen)
+    how = choose(scores)[1] if chosen else K_WAS_SET
+    analysis.settings["choice_of_k"] = how
+    analysis.tables["choice_of_k"] = choice_table(scores, k, how)
     if all(score.support == "none" for score in scores) and (chosen or analysis.request.resamples):
+        tested = "distinct"
+        if analysis.request.resamples:
+            tested += ", or more repeatable than arbitrary slices would be"
         analysis.notes.insert(
             0,
-            "The data give no support for any grouping: at no k are all clusters distinct, or "
-            "more repeatable than slices of one continuous cohort would be. Read them as "
-            "such slices.",
+            f"The data give no support for any grouping: at no k are all clusters {tested}. "
+            "Read them as slices of one continuous cohort.",
         )
     elif used.support == "overlapping":
         analysis.notes.insert(
@@ -159,6 +163,7 @@ def _add_agreement(analysis: Analysis) -> None:
                     *(cophenetic(tree.linkage) for tree in (trees[one], trees[other]) if tree)
                 ),
                 "chi_square": test and test.statistic,
+                "correction": test and "none",
                 "df": test and test.df,
                 "p": test and test.p,
                 "caution": "small expected counts" if test and test.small_expected else None,
@@ -179,7 +184,7 @@ def _add_agreement(analysis: Analysis) -> None:
     analysis.tables["agreement"] = Table(
         "Agreement between markers",
         pl.DataFrame(tests, infer_schema_length=None),
-        "Chi-square tests whether two markers' clusters are independent. Where expected counts "
-        "are small, its p-value is unreliable.",
+        "Pearson's chi-square, with no continuity correction, tests whether two markers' clusters "
+        "are independent. Where expected counts are small, its p-value is unreliable.",
         derived=("chi_square", "p"),
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajecta.analysis.cluster_model import ClusterModel, MarkerModel
+from trajecta.analysis.cluster_model import VOTERS, ClusterModel, MarkerModel
 from trajecta.analysis.cluster_trees import Clustering
-from trajecta.analysis.prediction import MOST_EXEMPLARS
+from trajecta.analysis.prediction import LEAST_AGREEMENT, MOST_EXEMPLARS
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.series import SeriesSet
@@ -24,6 +24,8 @@ class Trained:
     """Which of the clustered patients they are."""
     agreement: float
     """The share of clustered patients whom the model, without them, puts back in their cluster."""
+    repeats: bool
+    """Whether the model as saved gives nearly all patients their cluster."""
 
     def renumbered(self, number: Ints) -> ClusterModel:
         """The model, with cluster c called ``number[c]``."""
@@ -39,19 +41,51 @@ def train(
     codings: Mapping[str, Coding],
     series: list[SeriesSet],
     clustering: Clustering,
+    patients: int,
     executor: Executor | None,
 ) -> Trained:
-    distances, labels = clustering.distances, clustering.labels
-    request, weights = distances.request, distances.squared_weights()
-    exemplars, parts = stratified_sample(labels, MOST_EXEMPLARS, request.seed), []
+    """Take more exemplars until the model repeats the clusters of nearly all `patients`.
+
+    `series` are of the clustered ones. The others get their clusters from the model itself.
+    """
+    labels = clustering.labels
+    exemplars = stratified_sample(labels, MOST_EXEMPLARS, clustering.distances.request.seed)
+    while True:
+        model = _model_of(exemplars, cohort, codings, series, clustering)
+        nearest, apart = model.nearest(series, executor, spare=1)
+        found, _ = model.decide(nearest[..., :VOTERS], apart[..., :VOTERS])
+        missed = np.flatnonzero(found != labels)
+        repeats = 1 - len(missed) / patients >= LEAST_AGREEMENT
+        more = np.union1d(exemplars, missed)
+        if repeats or len(more) == len(exemplars):
+            break
+        exemplars = more
+
+    others = others_among(exemplars[nearest])
+    shape = (*nearest.shape[:2], -1)
+    nearest, apart = nearest[others].reshape(shape), apart[others].reshape(shape)
+    agreement = float((model.decide(nearest, apart)[0] == labels).mean())
+    model = replace(model, reach=float(apart[-1, :, 0].max()))
+    return Trained(model, exemplars, agreement, repeats)
+
+
+def _model_of(
+    exemplars: Ints,
+    cohort: Cohort,
+    codings: Mapping[str, Coding],
+    series: list[SeriesSet],
+    clustering: Clustering,
+) -> ClusterModel:
+    distances = clustering.distances
+    request, weights, parts = distances.request, distances.squared_weights(), []
     for at, (name, coding) in enumerate(codings.items()):
         # A marker that was constant has no scale, yet a new patient may differ in it alone.
         weight = weights[at] if distances.matrices[at].any() else distances.weights[at]
         costs = _costs(clustering, at, exemplars)
         parts.append(MarkerModel(name, coding, series[at].take(exemplars), float(weight), costs))
-    model = ClusterModel(
+    return ClusterModel(
         parts=parts,
-        labels=labels[exemplars],
+        labels=clustering.labels[exemplars],
         reach=0.0,
         distance=request.measure,
         align=request.align,
@@ -59,12 +93,6 @@ def train(
         min_results=cohort.min_results or request.needed,
         window=cohort.window,
     )
-    nearest, apart = model.nearest(series, executor, spare=1)
-    others = others_among(exemplars[nearest])
-    shape = (*nearest.shape[:2], -1)
-    nearest, apart = nearest[others].reshape(shape), apart[others].reshape(shape)
-    agreement = float((model.decide(nearest, apart)[0] == labels).mean())
-    return Trained(replace(model, reach=float(apart[-1, :, 0].max())), exemplars, agreement)
 
 
 def _costs(clustering: Clustering, marker: int, exemplars: Ints) -> Floats | None:

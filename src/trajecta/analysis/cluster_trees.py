@@ -110,7 +110,7 @@ class Clustering:
     @property
     def k(self) -> int:
         asked = self.distances.request.k
-        return min(asked, max(self.cuts)) if asked else choice.choose(self.scores).k
+        return min(asked, max(self.cuts)) if asked else choice.choose(self.scores)[0].k
 
     @property
     def labels(self) -> Ints:

@@ -14,6 +14,7 @@ from trajecta.analysis.cluster_training import Trained, train
 from trajecta.analysis.cluster_trees import Clustering, MarkerDistances
 from trajecta.analysis.courses import coding_notes, shape_courses
 from trajecta.analysis.outcome import Analysis, Dendrogram, Grouping
+from trajecta.analysis.prediction import LEAST_AGREEMENT
 from trajecta.analysis.selection import Selection, check_k, fewer_clusters_note, select
 from trajecta.analysis.shared_tables import add_shared_tables, check_request
 from trajecta.cohort.coding import Coding
@@ -68,7 +69,7 @@ def analyse_clusters(
     matrices = [condensed_distances(part, request.measure, executor) for part in sampled]
     clustering = Clustering.of(MarkerDistances(matrices, scales, weights, request))
     with progress.task("Fitting the model"):
-        trained = train(cohort, codings, sampled, clustering, executor)
+        trained = train(cohort, codings, sampled, clustering, len(selection.patients), executor)
 
     labels, *marker_labels = _label_everyone(series, sample, clustering, trained, executor)
     labels, number = by_falling_size(labels), np.zeros(clustering.k, np.int64)
@@ -97,7 +98,7 @@ def analyse_clusters(
         assignments=assignments,
         courses=courses,
         model=None if request.min_cell else trained.renumbered(number),
-        settings=_settings(clustering, trained),
+        settings=_settings(cohort, clustering, trained),
         tree=Dendrogram(clustering.tree, sample.leaves, clustering.k),
         marker_groupings=own,
         marker_trees={
@@ -105,7 +106,7 @@ def analyse_clusters(
             for name, tree in zip(own, clustering.marker_trees, strict=True)
         },
     )
-    _add_notes(analysis, request.k or clustering.k, size)
+    _add_notes(analysis, request.k or clustering.k, size, trained)
     _add_evidence(analysis, clustering, trained, number)
     add_shared_tables(analysis)
     return analysis
@@ -158,7 +159,7 @@ def _by_rising_level(name: str, labels: Ints, series: SeriesSet) -> Grouping:
     return Grouping("cluster", [f"{name} {at + 1}" for at in range(len(levels))], number[labels])
 
 
-def _settings(clustering: Clustering, trained: Trained) -> dict[str, Any]:
+def _settings(cohort: Cohort, clustering: Clustering, trained: Trained) -> dict[str, Any]:
     distances, consensus, markers = (
         clustering.distances,
         clustering.consensus,
@@ -169,6 +170,7 @@ def _settings(clustering: Clustering, trained: Trained) -> dict[str, Any]:
     scales = consensus.scale if consensus else distances.distance_scales()
     return {name: getattr(distances.request, name) for name in names} | {
         "distance": str(trained.model.distance),
+        "differs_from_lynch2022": distances.request.departures(cohort),
         "min_results": trained.model.min_results,
         "scales": dict(zip(markers, scales, strict=True)),
         "weights": dict(zip(markers, distances.weights, strict=True)),
@@ -191,7 +193,7 @@ def _add_evidence(
         cluster_tables.add_markers(analysis, clustering.distances.matrices)
 
 
-def _add_notes(analysis: Analysis, k: int, clustered: int) -> None:
+def _add_notes(analysis: Analysis, k: int, clustered: int, trained: Trained) -> None:
     notes, count = analysis.notes, len(analysis.assignments)
     for name, found in analysis.courses.items():
         notes += coding_notes(name, found.coding)
@@ -205,3 +207,8 @@ def _add_notes(analysis: Analysis, k: int, clustered: int) -> None:
         analysis.note_sample("Stability was measured", min(clustered, MOST_SCORED))
     if analysis.request.min_cell:
         notes.append("No model is saved, since its exemplars would be patients' values.")
+    elif not trained.repeats:
+        notes.append(
+            f"The saved model repeats under {LEAST_AGREEMENT:.0%} of these clusters. That of "
+            "--combine joint does better."
+        )

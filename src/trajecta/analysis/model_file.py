@@ -19,6 +19,7 @@ from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.centres import CENTRES
 from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree
 from trajecta.patterns.features import FEATURES, Scale
+from trajecta.patterns.naming import PATTERNS
 from trajecta.runtime.arrays import Ints, offsets_of
 from trajecta.runtime.errors import TrajectaError
 from trajecta.shapes.distances import Distance
@@ -27,8 +28,11 @@ FORMAT, VERSION = "trajecta-model", 2
 REFERENCE = Path(__file__).with_name("reference_model.json")
 _MOST_BYTES = 2**28
 _CLASSIFIERS: dict[str, Any] = {
-    "knn5": Neighbours, "tree5": Tree, "logistic": Logistic, **dict.fromkeys(CENTRES, Radial),
-}  # fmt: skip
+    **dict.fromkeys(("knn5", "knn3", "knn1"), Neighbours),
+    **dict.fromkeys(CENTRES, Radial),
+    "tree5": Tree,
+    "logistic": Logistic,
+}
 
 
 def dumps(model: Model) -> str:
@@ -109,15 +113,19 @@ def _model(document: dict[str, Any]) -> Model:
     if document["kind"] == "cluster":
         return _cluster_model(content)
     if document["version"] == 1:
-        content = content | {"origin_markers": _origin_markers_of_version_1(content)}
+        content = _patterns_from_version_1(content)
     return _pattern_model(content)
 
 
-def _origin_markers_of_version_1(content: dict[str, Any]) -> dict[str, str]:
-    """They were not stored. A viral load called "vl" was found by default, as any CD4 was."""
+def _patterns_from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     window = Window(**content["window"])
-    was_read_by_default = content["marker"] == "vl"
-    return {"cd4": "cd4"} if window and window.origin == "first" and was_read_by_default else {}
+    # A viral load called "vl" was found by default, as any CD4 count then was.
+    opened_with_cd4 = window and window.origin == "first" and content["marker"] == "vl"
+    return content | {
+        "origin_markers": {"cd4": "cd4"} if opened_with_cd4 else {},
+        # The labels of tests/models_v1 are a promise, and SLVL's bounds would change one.
+        "unchecked": ["SLVL"],
+    }
 
 
 def _checksum(content: Any) -> str:
@@ -137,6 +145,8 @@ def _pattern_model(content: dict[str, Any]) -> PatternModel:
         "window": Window(**content["window"]),
     }
     model = PatternModel(**content | built)
+    if not set(model.classes) <= set(PATTERNS):
+        raise ValueError
     trial = model.scale.apply(np.zeros((1, len(FEATURES))))
     for part in (model.classifier, model.envelope):
         if part.shares(trial).shape[1] != len(model.classes):

@@ -1,21 +1,25 @@
 """A fitted model of viral-load patterns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from trajecta.analysis.courses import viral_courses
-from trajecta.analysis.prediction import MOST_EXEMPLARS, Prediction, in_model_window
+from trajecta.analysis.prediction import Prediction, in_model_window
 from trajecta.analysis.selection import Selection, select
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.days import Window
 from trajecta.cohort.marker import Marker
+from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.centres import CENTRES
-from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree, classify
+from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree, class_shares
 from trajecta.patterns.clinical import last_results
+from trajecta.patterns.contradictions import fitting_patterns
 from trajecta.patterns.features import FEATURES, FEWEST_RESULTS, Scale, course_features
-from trajecta.runtime.arrays import Floats, Ints, stratified_sample
+from trajecta.patterns.naming import NAMES, named, places_of
+from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.errors import TrajectaError
 
 SAVED_CLASSIFIERS = ("knn5", *CENTRES, "tree5")
@@ -38,13 +42,15 @@ class PatternModel:
     window: Window
     origin_markers: dict[str, str]
     """The other markers, and their kinds, whose first result could open the window."""
+    unchecked: list[str] = field(default_factory=list)
+    """Names that stand even where the results contradict them."""
 
     def __repr__(self) -> str:
         return f"<PatternModel {self.method}: {', '.join(self.classes)}>"
 
     @property
     def holds_patient_values(self) -> bool:
-        return self.method in WITH_PATIENT_VALUES
+        return isinstance(self.classifier, Neighbours) or self.method in WITH_PATIENT_VALUES
 
     @property
     def markers(self) -> dict[str, str]:
@@ -55,8 +61,16 @@ class PatternModel:
     def needs_origin(self) -> bool:
         return bool(self.window)
 
-    def label(self, features: Floats) -> tuple[Ints, Floats]:
-        return classify(self.classifier, self.scale.apply(features))
+    def name(self, features: Floats, copies: SeriesSet) -> tuple[Ints, Floats]:
+        """Each patient's pattern, as a place in NAMES, and the classifier's support for it."""
+        shares = class_shares(self.classifier, self.scale.apply(features))
+        places = places_of(self.classes)
+        likeliest = places[shares.argmax(axis=1)]
+        stands = np.isin(NAMES, self.unchecked)[likeliest]
+        patterns = np.where(stands, likeliest, fitting_patterns(copies, likeliest))
+        support = np.zeros((len(shares), len(NAMES)))
+        support[:, places] = shares
+        return patterns, support[np.arange(len(shares)), patterns]
 
     def predict(self, cohort: Cohort) -> pl.DataFrame:
         """The pattern, confidence and outside_training of each patient with enough results.
@@ -80,14 +94,16 @@ class PatternModel:
         self.coding.check_batch(cohort.viral_load(), cohort.lower_limit)
         marker, copies, courses = viral_courses(cohort, selection.patients, self.coding)
         features = course_features(copies)
-        points = self.scale.apply(features)
-        labels, confidence = classify(self.classifier, points)
+        patterns, confidence = self.name(features, copies)
+        outside = self.envelope.outside(self.scale.apply(features))
+        if self.unchecked:
+            outside |= fitting_patterns(copies, patterns) != patterns
         assignments = pl.DataFrame(
             {
                 "patient": selection.ids,
-                "pattern": pl.Series(self.classes).gather(labels),
+                "pattern": named(patterns),
                 "confidence": confidence.round(6),
-                "outside_training": self.envelope.outside(points),
+                "outside_training": outside,
                 **dict(zip(FEATURES, features.T, strict=True)),
                 "results": copies.lengths,
                 "last_result": last_results(marker)[0],
@@ -112,12 +128,3 @@ def select_for_patterns(
             f"Patterns need {FEWEST_RESULTS} results, so --min-results cannot be less."
         )
     return select(cohort, [marker], cohort.min_results or needed, fewest_patients)
-
-
-def fit_classifier(
-    method: str, points: Floats, labels: Ints, seed: int
-) -> Neighbours | Radial | Tree:
-    if method == "knn5":
-        rows = stratified_sample(labels, MOST_EXEMPLARS, seed)
-        return Neighbours.fit(points[rows], labels[rows])
-    return Tree.fit(points, labels) if method == "tree5" else Radial.fit(points, labels, method)

@@ -1,7 +1,6 @@
 """The tables of the pattern method."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -9,43 +8,20 @@ import numpy as np
 import polars as pl
 
 from trajecta.analysis.outcome import Analysis
+from trajecta.analysis.pattern_training import Fitted
 from trajecta.analysis.shared_tables import by_group, sizes_table, stability_columns
 from trajecta.analysis.tables import Table, tidy_counts, with_shares
-from trajecta.patterns.classifiers import Radial, Tree
-from trajecta.patterns.features import FEATURES, FEWEST_RESULTS, Scale
-from trajecta.patterns.naming import MIXED, PATTERNS, Naming
+from trajecta.patterns.classifiers import Tree
+from trajecta.patterns.features import FEATURES, FEWEST_RESULTS
+from trajecta.patterns.naming import MIXED, NAMES, PATTERNS, Naming, places_of
 from trajecta.patterns.rules import tree_rules
 from trajecta.patterns.states import States
-from trajecta.runtime.arrays import Floats, Ints, cross_table, places_in_runs, stratified_sample
+from trajecta.runtime.arrays import Floats, cross_table, places_in_runs, stratified_sample
 from trajecta.validation.agreement import class_scores
 from trajecta.validation.indices import correlation
 
 _MOST_COMPARED = {True: 2_000, False: 10_000}  # By leave-one-out, and in ten folds.
 _MOST_FOR_RULES = 100_000
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """The scaled features with their patterns, which are numbered alphabetically."""
-
-    points: Floats
-    labels: Ints
-    classes: list[str]
-    scale: Scale
-    balls: Radial
-
-    @classmethod
-    def of(cls, features: Floats, scale: Scale, labels: Ints, classes: list[str]) -> "Fitted":
-        points = scale.apply(features)
-        return cls(points, labels, classes, scale, Radial.fit(points, labels, "polyhedral"))
-
-    @property
-    def shown(self) -> list[str]:
-        """The classes, in the order in which they are shown."""
-        return [name for name in PATTERNS if name in self.classes]
-
-    def as_shown(self, labels: Ints) -> Ints:
-        return np.array([self.shown.index(name) for name in self.classes])[labels]
 
 
 def add_groups(analysis: Analysis, naming: Naming, stability: Floats | None) -> None:
@@ -70,7 +46,8 @@ def add_groups(analysis: Analysis, naming: Naming, stability: Floats | None) -> 
         "The clusters behind the patterns",
         frame,
         "A cluster takes the name that the reference model gives at least 90% of its members. "
-        "In a mixed cluster, each patient keeps their own reference label.",
+        "In a mixed cluster, each patient keeps their own reference label, as "
+        "does one whose results contradict the cluster's name.",
         count="patients",
         derived=("reference_share",),
         groups=("name",),
@@ -165,27 +142,35 @@ def _rules(analysis: Analysis, fitted: Fitted) -> Table:
 
 
 def add_states(analysis: Analysis, states: States) -> None:
-    names, lengths = analysis.grouping.names, np.diff(states.offsets)
+    lengths = np.diff(states.offsets)
+    patterns = pl.Series(NAMES, dtype=pl.Enum(NAMES))
     analysis.states = pl.DataFrame(
         {
             "patient": analysis.selection.ids.gather(np.repeat(np.arange(len(lengths)), lengths)),
             "result": places_in_runs(states.offsets) + FEWEST_RESULTS,
             "day": states.days.round(2),
-            "pattern": pl.Series(names, dtype=pl.Enum(names)).gather(states.labels),
+            "pattern": patterns.gather(states.labels),
+            "classifier_pattern": patterns.gather(states.classified),
         }
     )
-    moves = tidy_counts(states.transitions(len(names)), ("from", names), ("to", names), "count")
+    names = analysis.grouping.names
+    own = places_of(names)
+    counts = states.transitions(len(NAMES))[np.ix_(own, own)]
+    moves = tidy_counts(counts, ("from", names), ("to", names), "count")
     analysis.tables["transitions"] = Table(
         "Transitions between patterns",
         with_shares(moves, "from", count="count", name="probability"),
-        "Each patient is labelled after every result from the third on, and consecutive labels "
-        "are counted.",
+        "A classifier labels each patient after every result from the third on, and its "
+        "consecutive labels are counted.",
         count="count",
         derived=("probability",),
         cross=("from", "to"),
         groups=("from", "to"),
     )
-    days, counts = states.occupancy(len(names))
+    days, counts = states.occupancy(len(NAMES))
+    # On the way, a patient may have a pattern that nobody ends with.
+    names = [name for at, name in enumerate(NAMES) if at in own or counts[:, at].any()]
+    counts = counts[:, places_of(names)]
     analysis.tables["states_over_time"] = Table(
         "Patients in each state over time",
         tidy_counts(counts, ("day", days.tolist()), ("pattern", names)),

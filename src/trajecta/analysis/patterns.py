@@ -1,8 +1,7 @@
 """The pattern workflow: features, Ward's clusters, names, and a model for new patients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -16,13 +15,16 @@ from trajecta.analysis.outcome import Analysis, Dendrogram, Grouping, Request
 from trajecta.analysis.pattern_model import (
     SAVED_CLASSIFIERS,
     WITH_PATIENT_VALUES,
-    PatternModel,
-    fit_classifier,
     select_for_patterns,
 )
-from trajecta.analysis.pattern_tables import Fitted
+from trajecta.analysis.pattern_training import Fitted, Training
 from trajecta.analysis.selection import check_k, fewer_clusters_note
-from trajecta.analysis.shared_tables import add_shared_tables, check_request, choice_table
+from trajecta.analysis.shared_tables import (
+    K_WAS_SET,
+    add_shared_tables,
+    check_request,
+    choice_table,
+)
 from trajecta.analysis.tables import Table
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.cohort import Cohort
@@ -30,12 +32,13 @@ from trajecta.cohort.cutting import known_by
 from trajecta.cohort.series import SeriesSet
 from trajecta.hierarchy.trees import cut
 from trajecta.hierarchy.ward import ward_tree
-from trajecta.patterns.classifiers import Neighbours, Radial
+from trajecta.patterns.classifiers import Neighbours
+from trajecta.patterns.contradictions import fitting_patterns
 from trajecta.patterns.definitions import earlier_definitions
 from trajecta.patterns.features import FEATURES, FEWEST_RESULTS, Scale, course_features
-from trajecta.patterns.naming import name_clusters
+from trajecta.patterns.naming import name_clusters, named, places_of
 from trajecta.patterns.states import States
-from trajecta.runtime.arrays import Bools, Floats, Ints, sample_indices, stratified_sample
+from trajecta.runtime.arrays import Floats, Ints, sample_indices, stratified_sample
 from trajecta.runtime.errors import TrajectaError, check_choice, check_count
 from trajecta.validation.choice import MOST_SCORED, candidate_cuts, score_cuts
 from trajecta.validation.stability import bootstrap_stability
@@ -55,18 +58,15 @@ class PatternRequest(Request):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("--k", self.k, 1)
-        check_choice("--classifier", self.method, SAVED_CLASSIFIERS)
+        if self.classifier is not None:
+            check_choice("--classifier", self.classifier, SAVED_CLASSIFIERS)
         if self.compare is not None:
             check_choice("compare", self.compare, COMPARISONS)
-        if self.min_cell and self.method in WITH_PATIENT_VALUES:
+        if self.min_cell and self.classifier in WITH_PATIENT_VALUES:
             raise TrajectaError(
-                f"A {self.method} model holds patients' values, which --min-cell forbids. "
-                "Use --classifier polyhedral or tree5."
+                f"A {self.classifier} model holds patients' values, which --min-cell forbids. "
+                "Leave --classifier out."
             )
-
-    @property
-    def method(self) -> str:
-        return self.classifier or ("polyhedral" if self.min_cell else "knn5")
 
 
 def analyse_patterns(cohort: Cohort, request: PatternRequest) -> Analysis:
@@ -83,24 +83,38 @@ def analyse_patterns(cohort: Cohort, request: PatternRequest) -> Analysis:
     back, ordered = np.argsort(order), features[order]
     scale = Scale.fit(ordered)
     linkage = ward_tree(scale.apply(ordered))
-    clusters, reference = cut(linkage, request.k), reference_model()
-    naming = name_clusters(clusters, reference.label(ordered)[0], reference.classes)
-    fitted = Fitted.of(ordered, scale, naming.labels, naming.classes)
-    grouping = Grouping("pattern", fitted.shown, fitted.as_shown(fitted.labels)[back])
+    clusters = cut(linkage, request.k)
+    suggested, _ = reference_model().name(features, copies)
+    naming = name_clusters(clusters[back], suggested)
+    is_fitting = fitting_patterns(copies, naming.patterns) == naming.patterns
+    patterns = np.where(is_fitting, naming.patterns, suggested)
+    fitted = Fitted.of(ordered, scale, patterns[order])
+    grouping = Grouping("pattern", fitted.shown, np.searchsorted(places_of(fitted.shown), patterns))
     tree = Dendrogram(linkage, order, len(naming.cluster_names))
+    training = Training(
+        cohort=cohort,
+        coding=coding,
+        copies=copies,
+        order=order,
+        features=ordered,
+        patterns=patterns[order],
+        fitted=fitted,
+        seed=request.seed,
+    )
+    model, remark = training.model(request.classifier, request.min_cell)
 
     assignments = pl.DataFrame(
         {
             "patient": selection.ids,
             "cluster": clusters[back] + 1,
-            "pattern": pl.Series(grouping.names).gather(grouping.labels),
-            "reference_pattern": pl.Series(reference.classes).gather(naming.suggested[back]),
+            "pattern": named(patterns),
+            "reference_pattern": named(suggested),
             **dict(zip(FEATURES, features.T, strict=True)),
             "results": copies.lengths,
             "follow_up_days": copies.change(copies.times).round(2),
         }
     )
-    settings = {"k": request.k, "classifier": request.method, "compare": request.compare}
+    settings = {"k": request.k, "classifier": model and model.method, "compare": request.compare}
     analysis = Analysis(
         kind="patterns",
         cohort=cohort,
@@ -109,11 +123,13 @@ def analyse_patterns(cohort: Cohort, request: PatternRequest) -> Analysis:
         grouping=grouping,
         assignments=assignments,
         courses={marker.name: courses},
-        model=_fit_model(cohort, request, coding, fitted),
+        model=model,
         settings=settings | {"min_results": cohort.min_results or FEWEST_RESULTS},
         tree=tree,
         notes=coding_notes(marker.name, coding) + fewer_clusters_note(request.k, tree.k),
     )
+    if remark:
+        analysis.notes.append(remark)
     pattern_tables.add_groups(analysis, naming, _validate(analysis, ordered, fitted.points, tree))
     add_follow_up(analysis)
     add_clinical_status(analysis, marker, copies)
@@ -138,7 +154,7 @@ def _validate(
     def scores() -> Table:
         scored = sample_indices(len(points), MOST_SCORED, request.seed)
         return choice_table(
-            score_cuts(cuts, stability, scored, pdist(points[scored])), tree.k, chosen=False
+            score_cuts(cuts, stability, scored, pdist(points[scored])), tree.k, K_WAS_SET
         )
 
     cuts = candidate_cuts(tree.linkage, tree.k)
@@ -150,47 +166,8 @@ def _validate(
     return stability.get(tree.k)
 
 
-def _fit_model(
-    cohort: Cohort, request: PatternRequest, coding: Coding, fitted: Fitted
-) -> PatternModel | None:
-    if request.min_cell:
-        large = np.bincount(fitted.labels) >= request.min_cell
-        if not large.any():
-            return None
-        fitted = _without_individuals(fitted, large)
-    classifier = fit_classifier(request.method, fitted.points, fitted.labels, request.seed)
-    return PatternModel(
-        method=request.method,
-        classes=fitted.classes,
-        classifier=classifier,
-        envelope=classifier if isinstance(classifier, Radial) else fitted.balls,
-        scale=fitted.scale,
-        marker=cohort.viral_load().name,
-        coding=coding,
-        min_results=cohort.min_results or FEWEST_RESULTS,
-        window=cohort.window,
-        origin_markers=_origin_markers(cohort),
-    )
-
-
-def _origin_markers(cohort: Cohort) -> dict[str, str]:
-    if not cohort.window or cohort.window.origin != "first":
-        return {}
-    return {name: marker.kind for name, marker in cohort.markers.items() if marker.kind != "vl"}
-
-
-def _without_individuals(fitted: Fitted, large: Bools) -> Fitted:
-    """A small class's centre, or the exact ends of the scale, would give patients' values away."""
-    kept = large[fitted.labels]
-    features = fitted.scale.undo(fitted.points[kept])
-    ends = np.array([np.floor(20 * features.min(axis=0)), np.ceil(20 * features.max(axis=0))]) / 20
-    labels = (np.cumsum(large) - 1)[fitted.labels[kept]]
-    return Fitted.of(features, Scale.fit(ends), labels, list(compress(fitted.classes, large)))
-
-
 def _add_states(analysis: Analysis, copies: SeriesSet, fitted: Fitted) -> None:
     rows = stratified_sample(fitted.labels, _MOST_STATE_EXEMPLARS, analysis.request.seed)
     analysis.note_sample("The classifier of states was fitted", len(rows))
     classifier = Neighbours.fit(fitted.points[rows], fitted.labels[rows])
-    states = States.of(copies, fitted.scale, classifier)
-    pattern_tables.add_states(analysis, replace(states, labels=fitted.as_shown(states.labels)))
+    pattern_tables.add_states(analysis, States.of(copies, fitted.scale, classifier, fitted.classes))

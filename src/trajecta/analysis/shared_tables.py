@@ -17,6 +17,7 @@ from trajecta.validation.choice import Score
 from trajecta.validation.stability import verdict
 
 EXCLUDED = "Excluded"
+K_WAS_SET = "It was set, not chosen from the data."
 _MOST_LEVELS = 30
 _MOST_CODES = 6  # A numeric column with so few whole values is a set of codes.
 _QUARTILES = ("median", "q1", "q3")
@@ -58,7 +59,7 @@ def sizes_table(
     )
 
 
-def choice_table(scores: Sequence[Score], k: int, chosen: bool) -> Table:
+def choice_table(scores: Sequence[Score], k: int, how: str) -> Table:
     frame = pl.DataFrame(
         {
             "k": [score.k for score in scores],
@@ -71,12 +72,11 @@ def choice_table(scores: Sequence[Score], k: int, chosen: bool) -> Table:
             "used": [score.k == k for score in scores],
         }
     )
-    how = "The largest k with support is chosen." if chosen else "Here k was given, not chosen."
     return Table(
         "Scores for each number of clusters",
         frame,
         "Stability is that of the least stable cluster. A separation above 1.73 means a gap "
-        f"between the closest two. {how}",
+        f"between the closest two. Here k is {k}. {how}",
         derived=("sizes",),
     )
 

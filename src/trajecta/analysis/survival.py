@@ -9,6 +9,7 @@ from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.days import is_after
 from trajecta.runtime.arrays import Bools, Floats, Ints, cross_table
 from trajecta.runtime.errors import TrajectaError
+from trajecta.validation.agreement import chi_square_p
 
 _MOST_STEPS = 400
 
@@ -109,7 +110,7 @@ def _curve(days: Floats, happened: Bools, landmark: float, min_cell: int | None)
     return pl.DataFrame({"day": np.append(landmark, steps), "survival": np.append(1.0, survival)})
 
 
-def _log_rank(days: Floats, happened: Bools, labels: Ints) -> dict[str, float] | None:
+def _log_rank(days: Floats, happened: Bools, labels: Ints) -> dict[str, float | str] | None:
     from statsmodels.duration.survfunc import survdiff
 
     # A group that is gone before the first event adds nothing, and makes the test singular.
@@ -118,7 +119,12 @@ def _log_rank(days: Floats, happened: Bools, labels: Ints) -> dict[str, float] |
     if groups < 2:
         return None
     try:
-        statistic, p = survdiff(days[counted], happened[counted], labels[counted])
+        statistic, _ = survdiff(days[counted], happened[counted], labels[counted])
     except np.linalg.LinAlgError:
         return None
-    return {"statistic": float(statistic), "df": groups - 1, "p": float(p)}
+    return {
+        "statistic": float(statistic),
+        "correction": "none",
+        "df": groups - 1,
+        "p": chi_square_p(statistic, groups - 1),
+    }

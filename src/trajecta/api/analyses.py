@@ -41,8 +41,9 @@ def find_patterns(
     k : int, default=5
         The number of Ward clusters.
     classifier : str, optional
-        The model to keep: "knn5" (the default), "tree5", or a centre of
-        `RadialCentroidClassifier`. Under `min_cell` the default is "polyhedral".
+        The model to keep: "knn5", "tree5", or a centre of `RadialCentroidClassifier`. By
+        default, one that repeats 95% of the patterns: nearest neighbours, or under `min_cell`
+        a logistic regression.
     compare : {"10-fold", "loo"}, optional
         Also compare 15 classifiers, in ten folds or by leave-one-out.
     as_of : date, str or float, optional

@@ -130,8 +130,8 @@ def inspect(files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     ("--k", "The number of clusters.  [default: 5]", WHOLE),
     (
         "--classifier",
-        "The model to save: knn5 (the default), tree5, mean, median, bounding_box, "
-        "best_representative, smallest_ball, polyhedral or push_pull.",
+        "The model to save: knn5, tree5, mean, median, bounding_box, best_representative, "
+        "smallest_ball, polyhedral or push_pull.  [default: one that repeats the patterns]",
         text("NAME"),
     ),
     ("--compare", "Compare 15 classifiers in ten folds.", FLAG),

@@ -3,7 +3,8 @@
 Classes are numbered in alphabetical order, so the first of tied classes wins.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -31,16 +32,18 @@ class Classifier(Protocol):
         """Each point's support for each class; a row adds up to 1."""
 
 
-def classify(classifier: Classifier, points: Floats) -> tuple[Ints, Floats]:
-    """Each point's class, and that class's share."""
+def classify(classifier: Classifier, points: Floats) -> Ints:
+    """Each point's likeliest class."""
+    return _in_tiles(lambda part: classifier.shares(part).argmax(axis=1), points)
 
-    def best(part: Floats) -> tuple[Ints, Floats]:
-        shares = classifier.shares(part)
-        return shares.argmax(axis=1), shares.max(axis=1)
 
+def class_shares(classifier: Classifier, points: Floats) -> Floats:
+    return _in_tiles(classifier.shares, points)
+
+
+def _in_tiles(function: Callable[[Floats], Any], points: Floats) -> Any:
     tiles = [(points[start:stop],) for start, stop in spans(len(points), _POINTS_PER_TILE)]
-    labels, shares = zip(*map_tiles(best, tiles, "Classifying"), strict=True)
-    return np.concatenate(labels), np.concatenate(shares)
+    return np.concatenate(list(map_tiles(function, tiles, "Classifying")))
 
 
 def vote(labels: Ints, classes: int) -> Floats:
@@ -81,6 +84,12 @@ class Radial:
     def outside(self, points: Floats) -> Bools:
         return self.ratios(points).min(axis=1) > 1 + 1e-9
 
+    def coarse(self) -> "Radial":
+        """Balls that hold these, and whose edges no longer pass through a patient."""
+        centres = self.centres.round(2)
+        radii = self.radii + np.linalg.norm(centres - self.centres, axis=1)
+        return Radial(centres, np.ceil(100 * radii) / 100)
+
 
 @dataclass(frozen=True)
 class Neighbours:
@@ -117,12 +126,25 @@ class Tree:
     class_shares: Floats
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints) -> "Tree":
-        tree = gini_tree(TREE_DEPTH).fit(points, labels).tree_
+    def fit(cls, points: Floats, labels: Ints, smallest_leaf: int = 1) -> "Tree":
+        unfitted = gini_tree(TREE_DEPTH).set_params(min_samples_leaf=smallest_leaf)
+        tree = unfitted.fit(points, labels).tree_
         children = np.column_stack([tree.children_left, tree.children_right])
         return cls(
             children, np.maximum(tree.feature, 0), tree.threshold.copy(), tree.value[:, 0].copy()
         )
+
+    def coarse(self) -> "Tree":
+        """The tree without its exact shares, which give counts, or its exact thresholds.
+
+        A leaf keeps its winner, with a share of all, three quarters or a half.
+        """
+        classes = self.class_shares.shape[1]
+        wins = np.eye(classes)[self.class_shares.argmax(axis=1)]
+        best = np.maximum(np.round(4 * self.class_shares.max(axis=1, keepdims=True)) / 4, 0.5)
+        shares = wins * best + (1 - wins) * (1 - best) / classes
+        shares[self.children[:, 0] >= 0] = 0
+        return replace(self, threshold=self.threshold.round(3), class_shares=shares)
 
     def leaves(self, points: Floats) -> Ints:
         points = points.astype(np.float32)  # As scikit-learn chose the thresholds.
@@ -160,12 +182,18 @@ class Logistic:
         from sklearn.linear_model import LogisticRegression
 
         terms = cls.terms(points)
-        mean, spread = terms.mean(axis=0), terms.std(axis=0)
+        if labels.max() == 0:
+            return cls(np.zeros((1, terms.shape[1])), np.zeros(1))
+        mean = terms.mean(axis=0)
+        spread = np.where(np.ptp(terms, axis=0) > 0, terms.std(axis=0), 1)
         # Unstandardised, the penalty makes it call a steady 1,349 copies suppressed.
         model = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-10, max_iter=1_000)
         model.fit((terms - mean) / spread, labels)
         coefficients = model.coef_ / spread
-        return cls(coefficients, model.intercept_ - coefficients @ mean)
+        intercepts = model.intercept_ - coefficients @ mean
+        if len(intercepts) == 1:  # Of two classes, scikit-learn scores only the second.
+            return cls(np.vstack([0 * coefficients, coefficients]), np.append(0, intercepts))
+        return cls(coefficients, intercepts)
 
     def shares(self, points: Floats) -> Floats:
         # Summed term by term: a matrix product rounds differently as the batch grows.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from trajecta.runtime.arrays import Floats, Ints, cross_table
 
@@ -14,8 +15,18 @@ PATTERNS = {
     "RVL": "rebounding or still changing",
     "SHVL": "sustained high",
 }
+NAMES = tuple(PATTERNS)
 MIXED = "mixed"
 _NAMING_SHARE = 0.9
+
+
+def places_of(names: Sequence[str]) -> Ints:
+    return np.array([NAMES.index(name) for name in names])
+
+
+def named(patterns: Ints) -> pl.Series:
+    """The names at these places in NAMES."""
+    return pl.Series(NAMES).gather(patterns)
 
 
 @dataclass(frozen=True)
@@ -23,15 +34,11 @@ class Naming:
     cluster_names: list[str]
     cluster_shares: Floats
     """The share of each cluster that has its commonest reference label."""
-    suggested: Ints
-    """Each patient's reference label."""
-    classes: list[str]
-    """The patterns that occur, in alphabetical order."""
-    labels: Ints
-    """Each patient's pattern, among `classes`."""
+    patterns: Ints
+    """Each patient's pattern, as a place in NAMES."""
 
 
-def name_clusters(clusters: Ints, suggested: Ints, names: Sequence[str]) -> Naming:
+def name_clusters(clusters: Ints, suggested: Ints) -> Naming:
     """A cluster takes the name that nearly all its members have; else each keeps their own.
 
     Another cohort need not hold all five patterns, so names are never forced one to one.
@@ -39,9 +46,5 @@ def name_clusters(clusters: Ints, suggested: Ints, names: Sequence[str]) -> Nami
     counts = cross_table(clusters, suggested)
     shares, commonest = counts.max(axis=1) / counts.sum(axis=1), counts.argmax(axis=1)
     is_clear = shares >= _NAMING_SHARE
-    chosen = np.where(is_clear[clusters], commonest[clusters], suggested)
-    present, labels = np.unique(chosen, return_inverse=True)
-    cluster_names = [
-        names[label] if clear else MIXED for label, clear in zip(commonest, is_clear, strict=True)
-    ]
-    return Naming(cluster_names, shares, suggested, [names[label] for label in present], labels)
+    names = np.where(is_clear, np.array(NAMES)[commonest], MIXED).tolist()
+    return Naming(names, shares, np.where(is_clear[clusters], commonest[clusters], suggested))

@@ -1,12 +1,15 @@
 """Each patient's pattern after each result, and the moves between patterns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.classifiers import Classifier, classify
+from trajecta.patterns.contradictions import fitting_patterns
 from trajecta.patterns.features import FEWEST_RESULTS, Scale, course_features
+from trajecta.patterns.naming import places_of
 from trajecta.runtime.arrays import Floats, Ints, cross_table, offsets_of, places_in_runs
 
 _MOST_STEPS = 60
@@ -14,24 +17,34 @@ _MOST_STEPS = 60
 
 @dataclass(frozen=True)
 class States:
-    """A label for each result from a patient's third on, in flat arrays."""
+    """A pattern for each result from a patient's third on, in flat arrays of places in NAMES."""
 
     labels: Ints
+    classified: Ints
+    """The classifier's own labels, as in the paper, before any contradicted one is replaced."""
     days: Floats
     offsets: Ints
 
     @classmethod
-    def of(cls, copies: SeriesSet, scale: Scale, classifier: Classifier) -> "States":
+    def of(
+        cls, copies: SeriesSet, scale: Scale, classifier: Classifier, classes: Sequence[str]
+    ) -> "States":
         starts = copies.spread(copies.offsets[:-1])
         last = np.flatnonzero(places_in_runs(copies.offsets) >= FEWEST_RESULTS - 1)
         features = course_features(copies, starts[last], last + 1)
-        labels, _ = classify(classifier, scale.apply(features))
-        return cls(labels, copies.times[last], offsets_of(copies.lengths - FEWEST_RESULTS + 1))
+        classified = places_of(classes)[classify(classifier, scale.apply(features))]
+        return cls(
+            labels=fitting_patterns(copies, classified, last),
+            classified=classified,
+            days=copies.times[last],
+            offsets=offsets_of(copies.lengths - FEWEST_RESULTS + 1),
+        )
 
     def transitions(self, classes: int) -> Ints:
-        """How often each label (a row) is followed by each label (a column)."""
-        within = np.delete(np.arange(len(self.labels) - 1), self.offsets[1:-1] - 1)
-        return cross_table(self.labels[within], self.labels[within + 1], (classes, classes))
+        """How often each of the classifier's labels (a row) is followed by each (a column)."""
+        labels = self.classified
+        within = np.delete(np.arange(len(labels) - 1), self.offsets[1:-1] - 1)
+        return cross_table(labels[within], labels[within + 1], (classes, classes))
 
     def occupancy(self, classes: int) -> tuple[Floats, Ints]:
         """Days since the first label, and the patients in each state among those still followed."""

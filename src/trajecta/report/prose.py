@@ -18,6 +18,11 @@ REFERENCES = {
 }
 _SCALES = {"log10": "on the log10 scale", "root": "on the square-root scale", "linear": "as given"}
 _LINKAGES = {"ward": "Ward's linkage"}
+_SOLVERS = {"local": "a local search", "sumt": "sequential unconstrained minimisation"}
+_NAMES_CHECKED = (
+    "Where a patient's results contradicted a pattern's name, such as a median or last result of "
+    "200 copies/mL or more under durable suppression, a pattern that fits them was given instead."
+)
 _ALIGNED = {"baseline": "first value", "mean": "mean"}
 
 
@@ -48,8 +53,9 @@ def evidence(publication: Publication) -> list[str]:
         )
     if "model_agreement" in quality:
         sentences.append(
-            f"Left out in turn, {quality['model_agreement']:.1%} of patients are put back in their "
-            "own cluster by the saved model."
+            f"The saved model agrees with these clusters for {quality['model_agreement']:.1%} of "
+            "the clustered patients, each judged without their own results as an exemplar. That "
+            "describes the model. It is not stability, and is high even where there are no groups."
         )
     return sentences
 
@@ -59,7 +65,10 @@ def log_rank(publication: Publication) -> str | None:
     if not test:
         return None
     p = "< 0.001" if test["p"] < 0.001 else f"= {test['p']:.3f}"
-    return f"Log-rank test: chi-square {test['statistic']:.1f} on {test['df']} df, p {p}."
+    return (
+        f"Log-rank test, with no continuity correction: chi-square {test['statistic']:.1f} on "
+        f"{test['df']} df, p {p}."
+    )
 
 
 def methods(publication: Publication) -> str:
@@ -82,11 +91,12 @@ def methods(publication: Publication) -> str:
             f"Each cluster's stability is its mean Jaccard similarity over {request.resamples} "
             f"bootstrap resamples of patients (Hennig 2007; seed {request.seed})."
         )
-    if request.event:
+    if "survival" in analysis.tables:
+        test = " and compared by the log-rank test" if analysis.quality["log_rank"] else ""
         sentences.append(
-            f"Time to event ({request.event}, with any other value censored) was compared between "
-            "groups by Kaplan-Meier curves and the log-rank test, among patients still at risk at "
-            f"a landmark on day {cohort.window.until_day:g}."
+            f"Time to event ({request.event}, with any other value censored) was estimated in each "
+            f"group by the Kaplan-Meier method{test}, among patients still at risk after a "
+            f"landmark on day {cohort.window.until_day:g}."
         )
     sentences += analysis.sampling
     return " ".join([*sentences, f"Analyses used Trajecta {version('trajecta')}."])
@@ -95,18 +105,17 @@ def methods(publication: Publication) -> str:
 def _patterns(publication: Publication) -> list[str]:
     analysis = publication.analysis
     return [
-        f"For each patient with at least {analysis.settings['min_results']} viral loads, "
-        "we computed "
-        "the four features of Farooq et al. (2018) from log10(copies + 10): relative "
-        "area, weighted "
-        "recency reliability, adjusted maximal difference and interquartile range.",
-        "Results that were undetected or below a limit were coded as 0 copies, and those detected "
-        "below a limit as that limit, up to 48.",
+        f"For each patient with at least {analysis.settings['min_results']} viral loads, we "
+        "computed the four features of Farooq et al. (2018) from log10(copies + 10): relative "
+        "area, weighted recency reliability, adjusted maximal difference and interquartile range.",
+        "Results that were undetected or below a limit were coded as 0 copies, those detected "
+        "below a limit as that limit, up to 48, and those above a limit as that limit.",
         "Features were min-max scaled and clustered by Ward's method, cut at "
-        f"{analysis.settings['k']} clusters.",
+        f"k = {len(analysis.tables['clusters'].frame)}.",
         "A cluster took the pattern that a reference model, fitted on the cohort of Farooq et al., "
         "gave to at least 90% of its members; in other clusters, patients kept their own "
         "reference label.",
+        _NAMES_CHECKED,
     ]
 
 
@@ -117,13 +126,24 @@ def _scale_in_words(name: str, courses: Courses) -> str:
     return f"{name} ({_SCALES[courses.scale]}{floor})"
 
 
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
 def _clusters(publication: Publication) -> list[str]:
     analysis, settings = publication.analysis, publication.analysis.settings
     markers = " and ".join(_scale_in_words(*found) for found in analysis.courses.items())
     linkage = _LINKAGES.get(settings["linkage"], f"{settings['linkage']} linkage")
+    source = "We used the settings of Lynch and DeGruttola (2022)."
+    if departures := settings["differs_from_lynch2022"]:
+        source = (
+            "The approach was adapted from Lynch and DeGruttola (2022), and differs from theirs in "
+            f"the {_listed(departures)}."
+        )
     sentences = [
-        f"Following Lynch and DeGruttola (2022), patients with at least {settings['min_results']} "
-        f"results of {markers} were compared by {settings['distance']}."
+        source,
+        f"Patients with at least {settings['min_results']} results of {markers} were compared by "
+        f"{settings['distance']}.",
     ]
     if settings["align"] in _ALIGNED:
         sentences.append(f"Each patient's {_ALIGNED[settings['align']]} was subtracted first.")
@@ -135,19 +155,17 @@ def _clusters(publication: Publication) -> list[str]:
         sentences.append(f"They were clustered by {linkage}.")
     elif settings["combine"] == "joint":
         sentences.append(
-            "Unlike in that paper, the markers were combined as the root mean square of "
-            "their scaled "
-            f"distances ({factors}), and clustered by {linkage}."
+            "The markers were combined as the root mean square of their scaled distances "
+            f"({factors}), and clustered by {linkage}."
         )
     else:
         sentences.append(
-            f"Each marker was clustered by {linkage}, and the trees were combined as the "
-            f"least-squares ultrametric of their scaled {settings['descriptor']} distances "
-            f"({factors})."
+            f"Each marker was clustered by {linkage}, and the trees were combined by fitting an "
+            f"ultrametric to their scaled {settings['descriptor']} distances ({factors}) by least "
+            f"squares, with {_SOLVERS[settings['solver']]}."
         )
     k = len(analysis.grouping.names)
-    how = "set in advance" if settings["k"] else "chosen from 2 to 8 by stability and separation"
-    sentences.append(f"The number of clusters, {k}, was {how}.")
+    sentences.append(f"The number of clusters was {k}. {settings['choice_of_k']}")
     if analysis.tree and len(analysis.tree.leaves) < len(analysis.assignments):
         sentences.append(
             f"Trees were built on a random sample of {settings['sample']:,} patients, and the "
@@ -160,13 +178,14 @@ def _classification(publication: Publication) -> list[str]:
     settings = publication.analysis.settings
     if "distance" in settings:
         return [
-            "Patients were assigned to the clusters of an earlier analysis (Lynch and DeGruttola "
-            f"2022) by their nearest exemplars under {settings['distance']}."
+            "Patients were assigned to the clusters of an earlier analysis by their nearest "
+            f"exemplars under {settings['distance']}."
         ]
     model = f"a {settings['model']} classifier fitted on an earlier cohort"
-    if settings["model"] == "logistic":
+    if settings["model"] == "reference":
         model = "a multinomial logistic model fitted on that paper's cohort"
     return [
         "Patients' viral loads were reduced to the four features of Farooq et al. (2018), and "
-        f"classified by {model}."
+        f"classified by {model}.",
+        *([] if settings["unchecked"] else [_NAMES_CHECKED]),
     ]

@@ -3,6 +3,7 @@
 scikit-learn has these scores too, but takes a second to import and has no purity.
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,12 @@ def chi_square(table: Ints) -> ChiSquare:
     statistic = float(((table - expected) ** 2 / expected).sum())
     df = (table.shape[0] - 1) * (table.shape[1] - 1)
     small = bool(expected.min() < 1 or (expected < 5).mean() > 0.2)
-    return ChiSquare(statistic, df, float(chdtrc(df, statistic)) if df else None, small)
+    return ChiSquare(statistic, df, chi_square_p(statistic, df) if df else None, small)
+
+
+def chi_square_p(statistic: float, df: int) -> float:
+    """The upper tail. One too small for a float is given as the smallest, and never as 0."""
+    return max(float(chdtrc(df, statistic)), sys.float_info.min)
 
 
 def class_scores(table: Ints) -> tuple[Floats, Floats, Floats]:

@@ -61,10 +61,21 @@ def score_cuts(
     return scores
 
 
-def choose(scores: Sequence[Score]) -> Score:
-    """The largest supported k; else the largest stable one; else the least unstable."""
-    supported = [score for score in scores if score.support != "none"]
-    stable = [score for score in scores if (score.stability or 0) >= STABLE]
-    if supported or stable:
-        return max(supported or stable, key=lambda score: score.k)
-    return max(scores, key=lambda score: (score.stability or 0, score.silhouette or 0))
+def choose(scores: Sequence[Score]) -> tuple[Score, str]:
+    """The largest supported k; else the largest stable one; else the least unstable.
+
+    The sentence says which it was, in words for a paper.
+    """
+    tried = f"from {scores[0].k} to {scores[-1].k}"
+    is_resampled = scores[0].stability is not None
+    if len(scores) == 1:
+        return scores[0], "So few patients differ that no other number of clusters was tried."
+    if supported := [score for score in scores if score.support != "none"]:
+        criteria = "stability and separation" if is_resampled else "separation"
+        return supported[-1], f"It was the largest number {tried} supported by {criteria}."
+    unsupported = f"The data supported no number {tried}, so the clusters are descriptive only"
+    if stable := [score for score in scores if (score.stability or 0) >= STABLE]:
+        return stable[-1], f"{unsupported}; this was the largest at which all were stable."
+    best = max(scores, key=lambda score: (score.stability or 0, score.silhouette or 0))
+    merit = "weakest cluster was most stable" if is_resampled else "silhouette was highest"
+    return best, f"{unsupported}; this was the one whose {merit}."
