@@ -106,3 +106,8 @@ def resealed(name, change):
     change(document["model"])
     checksum = hashlib.sha256(json.dumps(document["model"], sort_keys=True).encode()).hexdigest()
     return json.dumps(document | {"sha256": checksum})
+
+
+def snapshot(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import frame_of, run, written
+from helpers import frame_of, run, snapshot, written
 
 import trajecta as tj
 
@@ -125,10 +125,6 @@ def test_bad_input_gives_status_2_and_no_output(labs, arguments):
     done = run(*arguments.split())
     assert (done.exit_code, done.stdout, "Error:" in done.stderr) == (2, "", True)
     assert sorted(path.name for path in Path().iterdir()) == ["empty.csv", "labs.csv"]
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def test_overwrite_replaces_only_our_files(labs):

@@ -1,23 +1,19 @@
 import io
-import socket
+import os
+import subprocess
 import sys
 import threading
-from concurrent.futures import CancelledError
-from contextlib import nullcontext
 from pathlib import Path
 
 import numba.core.caching
-import numpy as np
-import psutil
 import pytest
-from helpers import refused, run
+from helpers import refused, simulated, snapshot
 
 import trajecta as tj
 from trajecta.cli import progress as display
-from trajecta.runtime import progress, remote
+from trajecta.runtime import memory, progress
 from trajecta.runtime.jit import kernel
 from trajecta.runtime.tiles import map_tiles, using_threads
-from trajecta.shapes import distances
 
 
 def test_kernels_compile_where_no_cache_is_writable(monkeypatch, capsys):
@@ -60,58 +56,59 @@ def test_a_terminal_gets_a_bar(monkeypatch):
         assert "Working" in terminal.getvalue()
 
 
-def local_cluster(workers):
-    distributed = pytest.importorskip("distributed")
-    return distributed.LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
+def in_a_process(arguments, before="pass"):
+    code = f"{before}; from trajecta.cli import main; main()"
+    command = [sys.executable, "-c", code, *arguments.split(), "--no-report"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": "cache"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_dask_cluster_gives_the_same_even_when_a_worker_dies(export, monkeypatch):
-    monkeypatch.setattr(distances, "_CELLS_PER_REMOTE_TILE", 1)
-    export.write_csv("labs.csv")
-    series = list(np.random.default_rng(0).random((600, 100)))
-    with local_cluster(2) as cluster, cluster.get_client() as client:
-        common = ("cluster", "labs.csv", "--sample", 100, "--no-report", "--resamples", 0, "--out")
-        assert run(*common, "there", "--scheduler", cluster.scheduler_address).exit_code == 0
-        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
-        assert run(*common, "here").exit_code == 0
-        assert (
-            Path("here/assignments.csv").read_bytes() == Path("there/assignments.csv").read_bytes()
-        )
-
-        with (
-            refused("The Dask cluster stopped"),
-            remote.scheduler_executor(cluster.scheduler_address),
-        ):
-            raise CancelledError
-
-        victims = [psutil.Process(worker.pid) for worker in cluster.workers.values()][:1]
-
-        class Killing(progress.Listener):
-            def task(self, label, total):
-                return nullcontext(lambda _: victims and victims.pop().kill())
-
-        with progress.listening(Killing()):
-            found = tj.pairwise_distances(series, executor=client.get_executor())
-    assert not victims
-    assert np.array_equal(found, tj.pairwise_distances(series))
+def test_a_damaged_cache_is_made_again():
+    simulated(20)
+    in_a_process("classify labs.csv --out first")
+    damages = [
+        ("*.nbi", lambda data: data[:40]),
+        ("*.nbc", lambda data: b""),
+        ("*.nbc", lambda data: data[:2_000] + bytes(500) + data[2_500:]),
+    ]
+    for at, (files, damage) in enumerate(damages):
+        for path in Path("cache").rglob(files):
+            path.write_bytes(damage(path.read_bytes()))
+        assert "Compiling" in in_a_process(f"classify labs.csv --out {at}").stderr
+        assert snapshot(str(at)) == snapshot("first")
+    assert "Compiling" not in in_a_process("classify labs.csv --out last").stderr
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_schedulers_that_cannot_work(monkeypatch):
-    monkeypatch.setattr(remote, "_CONNECT_SECONDS", 0.5)
-    with (
-        local_cluster(0) as cluster,
-        refused("has no workers"),
-        remote.scheduler_executor(cluster.scheduler_address),
-    ):
-        pass
-    with socket.socket() as silent, refused("No Dask scheduler answers"):
-        silent.bind(("127.0.0.1", 0))
-        with remote.scheduler_executor(f"tcp://127.0.0.1:{silent.getsockname()[1]}"):
-            pass
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with refused("needs Dask"), remote.scheduler_executor("unused"):
-        pass
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces these caps.")
+@pytest.mark.parametrize("cap", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_the_memory_check_respects_ulimit(cap):
+    simulated(20_000)
+    limit = f"import resource; resource.setrlimit(resource.{cap}, (6 * 2**30,) * 2)"
+    process = in_a_process("cluster labs.csv --sample all --jobs 2 --out out", limit)
+    assert (process.returncode, "GiB is free. Give a smaller" in process.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("own", "folder", "files"),
+    [
+        ("0::/job/step", "job", ("memory.max", "memory.current", "file")),
+        ("0::/", "", ("memory.max", "memory.current", "file")),
+        (
+            "4:memory:/hidden",
+            "memory",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
+        ),
+    ],
+)
+def test_the_memory_check_respects_a_container(monkeypatch, own, folder, files):
+    cap, use, cache = files
+    Path("groups/job/step").mkdir(parents=True)
+    Path("groups/job/step/memory.max").write_text("max\n")
+    Path("groups", folder).mkdir(exist_ok=True)
+    for name, text in ((cap, 2**30), (use, 2**29), ("memory.stat", f"anon 1\n{cache} {2**28}")):
+        Path("groups", folder, name).write_text(f"{text}\n")
+    Path("own").write_text(f"3:cpu:/\n{own}\n")
+    monkeypatch.setattr(memory, "_OWN_GROUPS", Path("own"))
+    monkeypatch.setattr(memory, "_GROUPS", Path("groups"))
+    with refused("and 0.8 GiB is free"):
+        tj.simulate_cohort(400_000)

@@ -1,5 +1,6 @@
 """The commands' work, from files to files."""
 
+import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
@@ -72,7 +73,9 @@ def write_simulation(out: Destination, patients: int, seed: int, overwrite: bool
         if path.suffix.lower() == ".csv":
             write_csv(export, path)
         else:
-            export.write_parquet(path)
+            packed = io.BytesIO()  # On a full disk, polars would blame the format.
+            export.write_parquet(packed)
+            path.write_bytes(packed.getbuffer())
 
 
 def run_demo(out: Destination, overwrite: bool) -> dict[str, Result]:

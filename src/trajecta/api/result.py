@@ -91,7 +91,8 @@ class Result:
         report : bool, default=True
             Whether to draw report.html and figures/.
         overwrite : bool, default=False
-            Whether to replace earlier results. Other files in the folder always stay.
+            Whether to replace earlier results. Other files in the folder always stay, and so do
+            this run's inputs and a model that it does not replace.
 
         Examples
         --------

@@ -1,5 +1,6 @@
 """The commands: options in, one library call, a short result out."""
 
+import errno
 import io
 import json
 import os
@@ -18,6 +19,7 @@ from trajecta.cli.options import FLAG, NUMBER, WHOLE, pairs, section, text
 from trajecta.runtime.errors import TrajectaError
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Command(click.Command):
@@ -41,11 +43,25 @@ class Command(click.Command):
             with showing_progress(ctx.params.pop("quiet", False)):
                 super().invoke(ctx)
         except TrajectaError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(_BAD_INPUT)
+            _refuse(ctx, str(error))
+        except MemoryError:
+            _refuse(ctx, "The memory ran out. Give a smaller --sample, or allow more memory.")
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            sys.stdout = None  # Else Python would try to print the rest again as it exits.
+            _refuse(ctx, f"Cannot print the result: {error.strerror}. Make room on the disk.")
         except KeyboardInterrupt:
-            click.echo("Stopped. Nothing was written.", err=True)
+            click.echo("Stopped. No partial results were left.", err=True)
             ctx.exit(_INTERRUPTED)
+
+
+def _refuse(ctx: click.Context, message: str) -> None:
+    try:
+        click.echo(f"Error: {message}", err=True)
+    except OSError:  # The log is on the disk that is full.
+        sys.stderr = None
+    ctx.exit(_BAD_INPUT)
 
 
 class Group(click.Group):

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from trajecta.cohort.account import Account, MarkerAccount
 from trajecta.report.display import Grid, grids, number
+from trajecta.report.folder import MODEL
 
 if TYPE_CHECKING:
     from trajecta.api.result import Result
@@ -50,10 +51,14 @@ def show_result(result: "Result", out: Path, report: bool) -> None:
         )
     where = f"Open {out / 'report.html'}" if report else f"The results are in {out}"
     truth = [publication.tables["truth"].note] if "truth" in publication.tables else []
+    kept = []
+    if result.model is None and (out / MODEL).exists():
+        kept = [f"Note: {out / MODEL} is from an earlier run, and was left as it is."]
     for line in [
         publication.headline,
         *truth,
         *(f"Note: {note}" for note in result.notes),
+        *kept,
         where,
         "",
     ]:

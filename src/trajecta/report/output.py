@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from trajecta.analysis.model_file import dumps
-from trajecta.report.folder import staged
+from trajecta.report.folder import MODEL, staged
 from trajecta.report.publication import Publication
 from trajecta.runtime import progress
 
@@ -32,7 +32,7 @@ def write_output(
     publication: Publication, out: str | os.PathLike[str], report: bool, overwrite: bool
 ) -> None:
     analysis = publication.analysis
-    with staged(out, overwrite) as folder:
+    with staged(out, overwrite, analysis.cohort.sources) as folder:
         tables = publication.all_tables if report else publication.tables
         frames = {
             "assignments": analysis.assignments,
@@ -46,7 +46,7 @@ def write_output(
                 if frame is not None:
                     write_csv(analysis.dated(frame), folder / f"{name}.csv")
             if analysis.model:
-                (folder / "model.json").write_text(dumps(analysis.model), encoding="utf-8")
+                (folder / MODEL).write_text(dumps(analysis.model), encoding="utf-8")
         if report:
             from trajecta.report.html import write_report
 

@@ -1,12 +1,20 @@
-"""Connect to a Dask cluster that the user runs. Nothing else touches the network."""
+"""Run tiles on a Dask cluster that the user runs. Nothing else touches the network."""
 
-from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
+import hashlib
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, wait
 from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from trajecta.runtime.errors import TrajectaError
 
 _CONNECT_SECONDS = 5
+_SECONDS_BETWEEN_CHECKS = 1
+_SECONDS_FOR_A_RESTART = 10
 
 
 @contextmanager
@@ -15,7 +23,7 @@ def scheduler_executor(address: str | None) -> Iterator[Executor | None]:
         yield None
         return
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
     except ImportError:
         raise TrajectaError(
             '--scheduler needs Dask. In a clone, run: pip install ".[dask]"'
@@ -28,14 +36,96 @@ def scheduler_executor(address: str | None) -> Iterator[Executor | None]:
             "the address that it prints."
         ) from None
     with client:
-        if not client.nthreads():
+        executor = client.get_executor(pure=False)
+        DaskCluster(executor)  # A cluster that cannot work is refused before any file is read.
+        yield executor
+
+
+def is_dask(executor: Executor) -> bool:
+    return type(executor).__module__.startswith("distributed.")
+
+
+class DaskCluster:
+    """A Dask client's executor, whose machines are checked to run this very code."""
+
+    def __init__(self, executor: Any) -> None:
+        self._executor = executor
+        self._client = executor._client
+        release, self._checked_call = _portable_functions()
+        self._release = release()
+        with _stopping_if_lost():
+            found = {"scheduler": self._client.run_on_scheduler(release)}
+            workers = self._client.run(release)
+        if not workers:
             raise TrajectaError(
-                f"The scheduler has no workers. Start some with `dask worker {address}`."
+                "The scheduler has no workers. Start some with "
+                f"`dask worker {self._client.scheduler.address}`."
             )
-        try:
-            yield client.get_executor(pure=False)
-        except (CancelledError, KilledWorker):
+        found |= {f"worker at {address}": theirs for address, theirs in workers.items()}
+        for machine, theirs in found.items():
+            self._check(machine, theirs)
+
+    def submit(self, function: Callable[..., Any], *tile: Any) -> Future[Any]:
+        with _stopping_if_lost():
+            call = pickle.dumps((function, tile))
+            return self._executor.submit(self._checked_call, self._release, call)
+
+    def result(self, future: Future[Any]) -> Any:
+        """Dask itself would wait for ever for a worker to come."""
+        last_seen = time.monotonic()
+        with _stopping_if_lost():
+            while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+                if self._client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > _SECONDS_FOR_A_RESTART:
+                    raise TrajectaError(
+                        "The Dask cluster has no worker left. See their logs, and start them again."
+                    )
+            theirs, result = future.result()
+        self._check("worker that joined later", theirs)
+        return result
+
+    def _check(self, machine: str, theirs: str) -> None:
+        if theirs != self._release:
             raise TrajectaError(
-                "The Dask cluster stopped, or its workers keep dying. See their logs, and check "
-                "that each has this version of Trajecta."
-            ) from None
+                f"The Dask {machine} has {theirs}, and this machine has {self._release}. Install "
+                "the same version of Trajecta on all of them, and start them again."
+            )
+
+
+@contextmanager
+def _stopping_if_lost() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except (CancelledError, KilledWorker, ClosedClientError, OSError):
+        raise TrajectaError(
+            "The Dask cluster stopped, or its workers keep dying. See their logs."
+        ) from None
+
+
+def _portable_functions() -> tuple[Callable[[], str], Callable[[str, bytes], tuple[str, Any]]]:
+    """Dask sends a nested function's code and not its name, so these run without Trajecta."""
+
+    def release() -> str:
+        try:
+            trajecta = import_module("trajecta")
+        except ImportError:
+            return "no Trajecta"
+        # Two checkouts can differ under one version number. A process keeps the code that it
+        # first imported, so it keeps the answer too.
+        if "_checksum" not in vars(trajecta):
+            files = Path(trajecta.__path__[0]).rglob("*.py")
+            source = "".join(sorted(file.read_text(encoding="utf-8") for file in files))
+            vars(trajecta)["_checksum"] = hashlib.sha256(source.encode()).hexdigest()[:8]
+        return f"Trajecta {vars(trajecta).get('__version__')} ({vars(trajecta)['_checksum']})"
+
+    def checked_call(expected: str, call: bytes) -> tuple[str, Any]:
+        if release() != expected:
+            return release(), None
+        function, tile = pickle.loads(call)
+        return expected, function(*tile)
+
+    return release, checked_call

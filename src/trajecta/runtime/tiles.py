@@ -7,10 +7,12 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeVar
 
 from trajecta.runtime import progress
 from trajecta.runtime.errors import check_count
+from trajecta.runtime.remote import DaskCluster, is_dask
 
 T = TypeVar("T")
 
@@ -58,21 +60,34 @@ def map_tiles(
             results: Iterator[T] = (function(*tile) for tile in tiles)
         else:
             pending: deque[Future[T]] = deque()
-            submit = executor.submit if executor else _thread_submitter(stack)
+            submit, collect = _workers(executor, stack)
             stack.callback(lambda: [future.cancel() for future in pending])
-            results = _in_order(submit, function, tiles, pending)
+            results = _in_order(submit, collect, function, tiles, pending)
         for result in results:
             advance(1)
             yield result
 
 
-def _thread_submitter(stack: ExitStack) -> Callable[..., Future[Any]]:
-    pool = stack.enter_context(ThreadPoolExecutor(thread_count()))
-    return lambda function, *tile: pool.submit(copy_context().run, partial(function, *tile))
+def _workers(
+    executor: Executor | None, stack: ExitStack
+) -> tuple[Callable[..., Future[Any]], Callable[[Future[Any]], Any]]:
+    """How to hand out a tile, and how to get its result."""
+    if executor is None:
+        pool = stack.enter_context(ThreadPoolExecutor(thread_count()))
+
+        def submit(function: Callable[..., T], *tile: Any) -> Future[T]:
+            return pool.submit(copy_context().run, partial(function, *tile))
+
+        return submit, Future.result
+    if is_dask(executor):
+        cluster = DaskCluster(executor)
+        return cluster.submit, cluster.result
+    return executor.submit, methodcaller("result")
 
 
 def _in_order(
     submit: Callable[..., Future[T]],
+    collect: Callable[[Future[T]], T],
     function: Callable[..., T],
     tiles: Sequence[tuple[Any, ...]],
     pending: deque[Future[T]],
@@ -80,6 +95,6 @@ def _in_order(
     for tile in tiles:
         pending.append(submit(function, *tile))
         if len(pending) == _IN_FLIGHT:
-            yield pending.popleft().result()
+            yield collect(pending.popleft())
     while pending:
-        yield pending.popleft().result()
+        yield collect(pending.popleft())

@@ -1,6 +1,7 @@
 """Which figures an analysis has, with their names and captions."""
 
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from trajecta.report.publication import Publication
 from trajecta.runtime import progress
 from trajecta.runtime.errors import check_choice
 
+_DRAWING = threading.RLock()  # Matplotlib has one set of settings for all threads.
 Entry = tuple[Callable[[Publication], Picture], str]
 
 # A figure is drawn wherever the table that it needs exists.
@@ -146,7 +148,7 @@ def _slugs(markers: list[str]) -> dict[str, str]:
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+    with _DRAWING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The caption has a marker's name in full, whatever letters the bundled font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
