@@ -61,9 +61,9 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-def done(command):
+def done(command, *more):
     """Run a command that must succeed, and give what it printed."""
-    outcome = run(*command.split())
+    outcome = run(*command.split(), *more)
     assert outcome.exit_code == 0, outcome.stderr
     return outcome.stdout
 

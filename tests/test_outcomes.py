@@ -46,7 +46,7 @@ def test_characteristics_include_the_excluded():
     assert table.filter(variable="age").select("cluster", "patients", "median").rows() == [
         ("1", 30, 59),
         ("2", 30, 60),
-        ("Excluded", 1, 90),
+        ("Excluded", 1, None),
     ]
     assert table.filter(level="a")["patients"].to_list() == [10, 10, 1]
 

@@ -13,7 +13,8 @@ from trajecta.analysis.cluster_model import ClusterModel
 from trajecta.analysis.courses import viral_courses
 from trajecta.analysis.model_file import reference_model
 from trajecta.analysis.outcome import Analysis, Grouping, Model, Request
-from trajecta.analysis.shared_tables import add_shared_tables, by_group, check_request, sizes_table
+from trajecta.analysis.shared_tables import add_shared_tables, check_request, sizes_table
+from trajecta.analysis.tabulation import by_group
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.cutting import known_by
 from trajecta.patterns.naming import PATTERNS

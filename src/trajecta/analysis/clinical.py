@@ -5,7 +5,7 @@ import polars as pl
 
 from trajecta.analysis.courses import viral_courses
 from trajecta.analysis.outcome import Analysis
-from trajecta.analysis.shared_tables import by_group
+from trajecta.analysis.tabulation import by_group
 from trajecta.cohort.days import DAYS_PER
 from trajecta.cohort.marker import Marker
 from trajecta.cohort.series import SeriesSet

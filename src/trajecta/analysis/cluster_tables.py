@@ -37,8 +37,7 @@ def add_groups(analysis: Analysis, stability: Floats | None) -> None:
         )
         for rows in profiles.partition_by("cluster")
     ]
-    sizes = sizes_table("Clusters", grouping, descriptions, stability)
-    analysis.tables["groups"] = replace(sizes, summaries=("description",))
+    analysis.tables["groups"] = sizes_table("Clusters", grouping, descriptions, stability)
     per, span = ("year", "days") if has_days else ("unit of the file's times", "that unit")
     analysis.tables["profiles"] = Table(
         "Typical course of each cluster",
@@ -143,14 +142,16 @@ def _add_agreement(analysis: Analysis) -> None:
         frame=pl.concat(sizes),
         note="Numbered by rising level.",
         block="marker",
+        members=tuple(own.labels for own in analysis.marker_groupings.values()),
     )
-    crossed, tests = [], []
+    crossed, tests, members = [], [], []
     for one, other in combinations(groupings, 2):
         counts = cross_table(groupings[one].labels, groupings[other].labels)
         cells = tidy_counts(
             counts, ("row", groupings[one].names), ("column", groupings[other].names)
         )
         crossed.append(cells.select(pl.lit(f"{one} against {other}").alias("markers"), pl.all()))
+        members.append(groupings[one].labels * counts.shape[1] + groupings[other].labels)
         # The final clusters were made from each marker, so testing that link would be invalid.
         test = None if other == COMBINED else chi_square(counts)
         ari = external_scores(counts)["ari"]
@@ -169,7 +170,9 @@ def _add_agreement(analysis: Analysis) -> None:
                 "caution": "small expected counts" if test and test.small_expected else None,
             }
         )
-        if other == COMBINED and ari > _COPY_ARI and len(analysis.grouping.names) > 1:
+        # Even this bound on the index could give away a hidden count of one.
+        is_copy = other == COMBINED and ari > _COPY_ARI and not analysis.request.min_cell
+        if is_copy and len(analysis.grouping.names) > 1:
             analysis.notes.append(
                 f"The clusters nearly copy those of {one} alone (adjusted Rand index over 0.9)."
             )
@@ -180,11 +183,11 @@ def _add_agreement(analysis: Analysis) -> None:
         groups=("row", "column"),
         cross=("row", "column"),
         block="markers",
+        members=tuple(members),
     )
     analysis.tables["agreement"] = Table(
         "Agreement between markers",
         pl.DataFrame(tests, infer_schema_length=None),
         "Pearson's chi-square, with no continuity correction, tests whether two markers' clusters "
         "are independent. Where expected counts are small, its p-value is unreliable.",
-        derived=("chi_square", "p"),
     )

@@ -104,7 +104,7 @@ class Clustering:
             return pooled.refit(np.searchsorted(pool, subset))
 
         stability = bootstrap_stability(refit, cuts, pool, request.resamples, request.seed)
-        scores = choice.score_cuts(cuts, stability, pool, among(joint, pool))
+        scores = choice.score_cuts(cuts, stability, pool, among(joint, pool), request.min_cell)
         return cls(distances, joint, trees, consensus, tree, cuts, stability, scores)
 
     @property

@@ -9,8 +9,9 @@ import polars as pl
 
 from trajecta.analysis.outcome import Analysis
 from trajecta.analysis.pattern_training import Fitted
-from trajecta.analysis.shared_tables import by_group, sizes_table, stability_columns
+from trajecta.analysis.shared_tables import sizes_table, stability_columns
 from trajecta.analysis.tables import Table, tidy_counts, with_shares
+from trajecta.analysis.tabulation import by_group
 from trajecta.patterns.classifiers import Tree
 from trajecta.patterns.features import FEATURES, FEWEST_RESULTS
 from trajecta.patterns.naming import MIXED, NAMES, PATTERNS, Naming, places_of
@@ -49,9 +50,10 @@ def add_groups(analysis: Analysis, naming: Naming, stability: Floats | None) -> 
         "In a mixed cluster, each patient keeps their own reference label, as "
         "does one whose results contradict the cluster's name.",
         count="patients",
-        derived=("reference_share",),
+        summaries=("stability", "verdict"),
         groups=("name",),
         overlaps=True,
+        members=(clusters,),
     )
     if MIXED in naming.cluster_names:
         analysis.notes.append(
@@ -134,10 +136,8 @@ def _rules(analysis: Analysis, fitted: Fitted) -> Table:
         "Support is the share of the pattern that a rule covers. Precision is the share of the "
         "patients it covers who have that pattern.",
         count="patients",
-        derived=("support", "precision"),
-        summaries=("rule", *bounds),
         groups=("pattern",),
-        overlaps=True,
+        rows_vary=True,
     )
 
 
@@ -211,6 +211,5 @@ def add_comparison(analysis: Analysis, fitted: Fitted, leave_out_each: bool) -> 
         f"Classifiers compared by {how}",
         scores,
         "The scores say how well a model recovers the clusters, not clinical truth.",
-        derived=("precision", "recall", "f1"),
         groups=("pattern",),
     )

@@ -154,7 +154,9 @@ def _validate(
     def scores() -> Table:
         scored = sample_indices(len(points), MOST_SCORED, request.seed)
         return choice_table(
-            score_cuts(cuts, stability, scored, pdist(points[scored])), tree.k, K_WAS_SET
+            score_cuts(cuts, stability, scored, pdist(points[scored]), request.min_cell),
+            tree.k,
+            K_WAS_SET,
         )
 
     cuts = candidate_cuts(tree.linkage, tree.k)

@@ -12,6 +12,8 @@ from trajecta.runtime.errors import TrajectaError
 from trajecta.validation.agreement import chi_square_p
 
 _MOST_STEPS = 400
+_DAYS_PER_STEP = 30
+_LARGE_GROUP = 200
 
 
 def check_event(cohort: Cohort, request: Request) -> None:
@@ -58,7 +60,8 @@ def add_survival(analysis: Analysis) -> None:
     days = ends - origins
     at_risk = is_after(landmark, ends, origins, cohort.axis == "dates")
     outcomes = ["event", "censored", "not at risk at the landmark"]
-    counts = cross_table(np.where(at_risk, ~happened, 2), grouping.labels, (3, len(grouping.names)))
+    outcome = np.where(at_risk, ~happened, 2)
+    counts = cross_table(outcome, grouping.labels, (3, len(grouping.names)))
     header = grouping.header
     analysis.tables["events"] = Table(
         "Events after the landmark",
@@ -68,46 +71,63 @@ def add_survival(analysis: Analysis) -> None:
         count="patients",
         groups=(header,),
         cross=("outcome", header),
+        members=(outcome * len(grouping.names) + grouping.labels,),
     )
     days, happened, labels = days[at_risk], happened[at_risk], grouping.labels[at_risk]
     if not happened.any():
         analysis.notes.append("No event followed the landmark, so there are no survival curves.")
         return
-    curves = [
-        _curve(days[labels == label], happened[labels == label], landmark, request.min_cell).select(
-            pl.lit(grouping.names[label]).alias(header), pl.all()
-        )
-        for label in np.unique(labels)
-    ]
+    curves = []
+    for label in np.unique(labels):
+        own = labels == label
+        if request.min_cell:
+            size = int(counts[:, label].sum())
+            steps, survival = _coarse_curve(days[own], happened[own], request.min_cell, size)
+        else:
+            steps, survival = _curve(days[own], happened[own])
+        points = {"day": np.append(landmark, steps), "survival": np.append(1.0, survival)}
+        curves.append(pl.DataFrame({header: grouping.names[label], **points}))
     analysis.tables["survival"] = Table(
-        "Kaplan-Meier estimates", pl.concat(curves), summaries=("day", "survival"), groups=(header,)
+        "Kaplan-Meier estimates",
+        pl.concat(curves),
+        derived=("day", "survival"),
+        groups=(header,),
+        rows_vary=True,
     )
     analysis.quality["log_rank"] = _log_rank(days, happened, labels)
 
 
-def _curve(days: Floats, happened: Bools, landmark: float, min_cell: int | None) -> pl.DataFrame:
+def _kaplan_meier(days: Floats, happened: Bools) -> tuple[Floats, Floats]:
     from statsmodels.duration.survfunc import SurvfuncRight
 
     fitted = SurvfuncRight(days, happened)
-    steps, survival = fitted.surv_times, fitted.surv_prob
-    if min_cell:
-        # A step is one patient's event, so take steps of many, on round days.
-        shown, seen = [], 0.0
-        for at, total in enumerate(np.cumsum(fitted.n_events)):
-            if (
-                total - seen >= min_cell
-                and min(fitted.n_risk[at] - fitted.n_events[at], happened.sum() - total) >= min_cell
-            ):
-                shown.append(at)
-                seen = total
-        steps, survival = np.ceil(steps[shown] / 30) * 30, survival[shown].round(2)
-    else:
-        shown = np.unique(
-            np.linspace(0, len(steps) - 1, min(len(steps), _MOST_STEPS)).astype(int)
-        ).tolist()
-        steps = np.append(steps[shown], days.max())
-        survival = np.append(survival[shown], survival[-1] if shown else 1.0)
-    return pl.DataFrame({"day": np.append(landmark, steps), "survival": np.append(1.0, survival)})
+    return fitted.surv_times, fitted.surv_prob
+
+
+def _curve(days: Floats, happened: Bools) -> tuple[Floats, Floats]:
+    steps, survival = _kaplan_meier(days, happened)
+    shown = np.unique(np.linspace(0, len(steps) - 1, min(len(steps), _MOST_STEPS)).astype(int))
+    last = survival[-1] if len(survival) else 1.0
+    return np.append(steps[shown], days.max()), np.append(survival[shown], last)
+
+
+def _coarse_curve(days: Floats, happened: Bools, least: int, size: int) -> tuple[Floats, Floats]:
+    """A step is one patient's event, so take steps of many, on round days.
+
+    In a small group, even a percentage would tell how many were at risk.
+    """
+    steps, survival = _kaplan_meier(days, happened)
+    round_days = np.unique(np.ceil(steps / _DAYS_PER_STEP)) * _DAYS_PER_STEP
+    events = np.searchsorted(np.sort(days[happened]), round_days, side="right")
+    followed = len(days) - np.searchsorted(np.sort(days), round_days, side="right")
+    shown, seen = [], 0
+    for day, so_far, left in zip(round_days, events, followed, strict=True):
+        if min(so_far - seen, happened.sum() - so_far, left) >= least:
+            shown.append(day)
+            seen = so_far
+    parts = 100 if size >= _LARGE_GROUP else 20
+    values = survival[np.searchsorted(steps, shown, side="right") - 1]
+    return np.array(shown), np.round(parts * values) / parts
 
 
 def _log_rank(days: Floats, happened: Bools, labels: Ints) -> dict[str, float | str] | None:

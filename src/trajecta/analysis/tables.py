@@ -32,10 +32,14 @@ class Table:
     """Whether its rows are moments, so that its columns have no totals."""
     block: str | None = None
     """The column that parts several such tables stacked in one."""
+    rows_vary: bool = False
+    """Whether it has more rows for more patients, so that hidden ones must go altogether."""
     sizes: bool = False
     """Whether it gives the groups' sizes, which other tables add up to."""
     overlaps: bool = False
     """Whether it counts the same patients as other tables, so that differences would tell."""
+    members: tuple[Ints, ...] = ()
+    """For each block, the row in it that counts each analysed patient, and then each other one."""
 
 
 def tidy_counts(

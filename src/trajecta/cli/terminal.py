@@ -11,6 +11,7 @@ from rich.text import Text
 from trajecta.cohort.account import Account, MarkerAccount
 from trajecta.report.display import Grid, grids, number
 from trajecta.report.folder import MODEL
+from trajecta.report.prose import against_truth
 
 if TYPE_CHECKING:
     from trajecta.api.result import Result
@@ -43,14 +44,14 @@ def show_result(result: "Result", out: Path, report: bool) -> None:
         table = publication.tables[name]
         _show(console, table.title, grids(table)[0])
     if scores := publication.quality.get("macro_f1"):
-        rows = [[name, f"{score:.3f}"] for name, score in scores.items()]
+        rows = [[name, number(score)] for name, score in scores.items()]
         _show(
             console,
             publication.tables["classifier_comparison"].title,
             Grid(["Classifier", "Macro F1"], rows, [False, True]),
         )
     where = f"Open {out / 'report.html'}" if report else f"The results are in {out}"
-    truth = [publication.tables["truth"].note] if "truth" in publication.tables else []
+    truth = filter(None, [against_truth(publication)])
     kept = []
     if result.model is None and (out / MODEL).exists():
         kept = [f"Note: {out / MODEL} is from an earlier run, and was left as it is."]

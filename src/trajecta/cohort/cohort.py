@@ -50,6 +50,8 @@ class Cohort:
     """The per-patient columns that are times on `axis`."""
     varying: frozenset[str]
     """The per-patient columns that change within some patient."""
+    identifying: Mapping[str, str]
+    """The per-patient columns that no report may show, and what each seems to hold."""
     lower_limit: float | None
     min_results: int | None
     account: Account

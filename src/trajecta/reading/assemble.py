@@ -14,6 +14,7 @@ from trajecta.cohort.days import DAYS_PER, TimeAxis, Window
 from trajecta.cohort.marker import Marker
 from trajecta.reading import limits
 from trajecta.reading.extract import Extract
+from trajecta.reading.identifiers import what_identifies
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.patient_columns import per_patient
 from trajecta.reading.repeats import merge_repeats
@@ -75,6 +76,9 @@ def assemble(files: Sequence[Extract], options: ReadOptions, sources: Sequence[P
         columns=columns,
         timed=frozenset(options.time_columns),
         varying=frozenset(name for name, (_, varies) in kept.items() if varies),
+        identifying={
+            name: what for name in options.keep if (what := what_identifies(columns[name]))
+        },
         lower_limit=options.lower_limit,
         min_results=options.min_results,
         account=Account([file.account for file in files], accounts, other_rows, len(ids)),

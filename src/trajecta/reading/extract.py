@@ -8,6 +8,7 @@ import polars as pl
 
 from trajecta.cohort.account import FileAccount
 from trajecta.cohort.days import TimeAxis
+from trajecta.cohort.headers import undated
 from trajecta.reading import names
 from trajecta.reading.clock import Clock
 from trajecta.reading.marker_rows import MarkerRows, marker_rows
@@ -72,8 +73,8 @@ def extract(
         sha256=table.sha256,
         layout=plan.layout,
         rows=count,
-        id_column=table.name(plan.id),
-        time_columns=[table.name(column) for column in plan.time_columns],
+        id_column=undated(table.name(plan.id)),
+        time_columns=[undated(table.name(column)) for column in plan.time_columns],
         time_unit=clock.description,
         markers={name: marker.source for name, marker in markers.items()},
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from trajecta.cohort.headers import undated
 from trajecta.reading import names
 from trajecta.reading.cells import read_cells
 from trajecta.reading.clock import Clock
@@ -77,7 +78,7 @@ def marker_rows(
         row="row",
         text=trimmed(unreadable["result"]).fill_null("").str.head(40),
     )
-    source = f"{_source(plan, feeds[0], list(headers.values()))}, read as {kind}"
+    source = f"{_source(plan, feeds[0], list(map(undated, headers.values())))}, read as {kind}"
     return MarkerRows(
         kind.removeprefix("log10-"),
         source,

@@ -114,10 +114,7 @@ def _parse_moments(text: pl.Series, stated: str | None) -> tuple[Floats, str | N
 
 def _parse_dates(text: pl.Series, stated: str | None) -> tuple[Floats, str | None]:
     """Days since 1970, and the order of day, month and year where that had to be settled."""
-    for pattern, replacement in _REWRITES.items():
-        text = text.str.replace_all(pattern, replacement)
-    parts = text.str.extract_groups(_DATE).struct.unnest()
-    readings = parts.select(**{order: _day_number(order) for order in ("dmy", "mdy", "ymd")})
+    parts, readings = _readings(text)
     # Year first, or a month's name, reads in one way whatever the column does.
     named = pl.col("a").str.contains("[a-z]") | pl.col("b").str.contains("[a-z]")
     plain = (pl.col("a").str.contains(r"^\d{4}") | named).fill_null(False)
@@ -130,6 +127,23 @@ def _parse_dates(text: pl.Series, stated: str | None) -> tuple[Floats, str | Non
         order = stated or _settle_order(readings, doubtful, text)
         days = days.zip_with(is_plain, readings[order])
     return days.to_numpy(), order
+
+
+def _readings(text: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each date's three parts, and its day in each order of them."""
+    for pattern, replacement in _REWRITES.items():
+        text = text.str.replace_all(pattern, replacement)
+    parts = text.str.extract_groups(_DATE).struct.unnest()
+    return parts, parts.select(**{order: _day_number(order) for order in ("dmy", "mdy", "ymd")})
+
+
+def are_dates(cells: pl.Series) -> pl.Series:
+    """Whether each cell is a date, or a month of a year, in any order."""
+    text = fold_text(cells).str.replace(f"(?:{_CLOCK_START}).*", "")
+    with_day = text.str.replace(r"^(\d{4}[-/]\d\d)$", "${1}-01").str.replace(
+        r"^(\w+[-/ ]\d{4})$", "1 ${1}"
+    )
+    return _readings(with_day)[1].select(pl.any_horizontal(pl.all().is_not_null())).to_series()
 
 
 def _settle_order(readings: pl.DataFrame, doubtful: pl.Series, text: pl.Series) -> str:

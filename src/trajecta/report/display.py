@@ -10,6 +10,7 @@ from trajecta.analysis.tables import QUARTILE_ROW, Table
 HIDDEN = "*"
 _PERCENTAGES = {
     "share",
+    "probability",
     "reference_share",
     "support",
     "precision",
@@ -17,6 +18,7 @@ _PERCENTAGES = {
     "change_explained",
 }
 _SCORES = {"stability", "silhouette", "separation", "ari", "cophenetic_correlation", "dunn"}
+_DECIMALS = {"macro_f1": 2, "correlation": 3, "statistic": 1}
 _HEADERS = {"ari": "ARI", "k": "k", "p": "p", "df": "df"}
 
 
@@ -49,6 +51,18 @@ def cell(name: str, value: Any) -> str:
     if name == "p":
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     return f"{value:.2f}" if name in _SCORES else number(value)
+
+
+def as_printed(name: str, value: float) -> float:
+    """A number with no more digits than a report shows."""
+    if name in _PERCENTAGES or name in _SCORES:
+        is_tiny_share = name in _PERCENTAGES and value < 0.01
+        return float(f"{value:.1g}") if is_tiny_share else round(value, 2)
+    if name == "p":
+        return round(value, 3) if value >= 0.001 else float(f"{value:.1g}")
+    if name in _DECIMALS:
+        return round(value, _DECIMALS[name])
+    return float(number(value).replace(",", ""))
 
 
 def grids(table: Table) -> list[Grid]:

@@ -1,7 +1,6 @@
 """report.html: one self-contained page, from the answer down to the evidence."""
 
 import base64
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -63,7 +62,6 @@ _SECTIONS = {
     ],
     "How the files were read": ["table files", "table limits", "table reading", "table exclusions"],
 }
-_DATE = re.compile(r"\d{4}[-_. ]\d\d?[-_. ]\d\d?")  # A visit's header may be its date.
 _MOST_EMBEDDED_BYTES = 3_300_000  # Base64 adds a third, and the page must stay under 5 MB.
 _MOST_ROWS, _MOST_LIMITS = 150, 10
 
@@ -72,10 +70,14 @@ def write_report(publication: Publication, folder: Path) -> None:
     from trajecta.report.figures.catalogue import save_figures
 
     figures = save_figures(publication, folder / "figures")
-    tables = dict(publication.all_tables, files=_files(publication), limits=_limits(publication))
+    tables = dict(publication.all_tables, files=_files(publication))
+    if not publication.min_cell:  # A limit may be that of one patient's diluted sample.
+        tables["limits"] = _limits(publication)
     if "rules" in tables:  # The page has them in words; the CSV has their bounds too.
         worded = tables["rules"].frame.select("pattern", "rule", "patients", "support", "precision")
-        tables["rules"] = replace(tables["rules"], frame=worded.drop_nulls("rule"))
+        tables["rules"] = replace(tables["rules"], frame=worded)
+        if publication.min_cell:
+            tables["rules"] = replace(tables["rules"], count=None, note="")
     follow_up = publication.quality.get("median_follow_up_days", DAYS_PER["years"])
     lead = (
         [tables.pop("last_result")]
@@ -89,6 +91,7 @@ def write_report(publication: Publication, folder: Path) -> None:
         sections=_sections(tables, figures, folder),
         remarks={
             "How far to trust them": prose.evidence(publication),
+            "Who is in each group": [prose.against_truth(publication)],
             "Time to event": [prose.log_rank(publication)],
         },
         methods=methods,
@@ -134,15 +137,14 @@ def _sections(
 def _files(publication: Publication) -> Table:
     rows = [
         {
-            "file": file.name,
-            "layout": file.layout,
-            "id": file.id_column,
-            "time": f"{', '.join(file.time_columns[:3]) or 'in the headers'}: {file.time_unit}",
-            "markers": "; ".join(
-                f"{name}: {_DATE.sub('(date)', where)}" for name, where in file.markers.items()
-            ),
+            "file": file.get("name"),
+            "layout": file["layout"],
+            "id": file["id_column"],
+            "time": ", ".join(file["time_columns"][:3]) or "in the headers",
+            "unit": file["time_unit"],
+            "markers": "; ".join(f"{name}: {where}" for name, where in file["markers"].items()),
         }
-        for file in publication.analysis.cohort.account.files
+        for file in publication.files
     ]
     return Table("Columns", pl.DataFrame(rows))
 
@@ -157,7 +159,7 @@ def _limits(publication: Publication) -> Table:
             "upper_limits": "; ".join(map(number, marker.upper_limits[:_MOST_LIMITS])) or None,
             "median_results_per_patient": marker.results_per_patient["median"],
             **{
-                count: None if publication.min_cell else getattr(marker, count) or None
+                count: getattr(marker, count) or None
                 for count in ("conflicts", "at_unflagged_limit", "zeros_replaced")
             },
         }
@@ -167,7 +169,7 @@ def _limits(publication: Publication) -> Table:
         f"{account.rows_read:,} rows read = {account.results_used:,} results used + "
         f"{account.rows_read - account.results_used:,} left out."
     )
-    return Table("Markers as read", pl.DataFrame(rows), "" if publication.min_cell else totals)
+    return Table("Markers as read", pl.DataFrame(rows), totals)
 
 
 def _template(name: str) -> jinja2.Template:

@@ -35,11 +35,8 @@ def findings(publication: Publication) -> list[tuple[str, str]]:
         if row["patients"] is not None:
             noun = "patient" if row["patients"] == 1 else "patients"
             size = f"{row['patients']:,} {noun}, {cell('share', row['share'])}"
-        trust = (
-            f" It is {row['verdict']} (stability {row['stability']:.2f})."
-            if row.get("verdict")
-            else ""
-        )
+        score = "" if row.get("stability") is None else f" (stability {row['stability']:.2f})"
+        trust = f" It is {row['verdict']}{score}." if row.get("verdict") else ""
         sentences.append((row[header], f"{described}: {size}.{trust}"))
     return sentences
 
@@ -58,6 +55,11 @@ def evidence(publication: Publication) -> list[str]:
             "describes the model. It is not stability, and is high even where there are no groups."
         )
     return sentences
+
+
+def against_truth(publication: Publication) -> str | None:
+    scores = publication.quality.get("truth")
+    return scores and f"The adjusted Rand index against the known labels is {scores['ari']:.2f}."
 
 
 def log_rank(publication: Publication) -> str | None:

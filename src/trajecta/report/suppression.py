@@ -1,9 +1,9 @@
 """--min-cell: hide small counts, and enough others that none can be worked out.
 
-Three rules work together. A hidden group is hidden in every table. Within a table, each small
-count is part of a hidden rectangle, and what a row or column hides never adds up to a small
-count. Tables that count the same patients in several ways are also rounded, since their
-differences would otherwise tell.
+A small group is hidden with enough others that its size stays open, and in every table. Within a
+table, each small count is part of a hidden rectangle, and what a row or column hides never adds up
+to a small count. Across tables, nothing is shown that would give one by subtraction. Tables that
+count the same patients in several ways are also rounded.
 """
 
 from collections.abc import Mapping
@@ -12,10 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from trajecta.analysis.characteristics import EXCLUDED
 from trajecta.analysis.tables import Table
+from trajecta.report.subtraction import also_hidden
 from trajecta.runtime.arrays import Bools, Ints
 
 _ROUNDING = 5
+_FEWEST_POSSIBLE_SIZES = 3
 
 
 @dataclass(frozen=True)
@@ -24,44 +27,100 @@ class Hidden:
 
     groups: frozenset[str] = frozenset()
     small: frozenset[str] = frozenset()
+    total: bool = False
+    """Whether even the number of analysed patients is hidden, and so every count."""
+
+    def hides(self, group: str) -> bool:
+        return self.total or group in self.groups
 
 
-def hidden_groups(tables: Mapping[str, Table], least: int, also_small: set[str]) -> Hidden:
-    groups, small = set(also_small), set(also_small)
-    for table in tables.values():
+def suppress_together(
+    tables: Mapping[str, Table], least: int, analysed: int, excluded: int
+) -> tuple[dict[str, Table], Hidden]:
+    hidden = _hidden_groups(tables, least, analysed, excluded)
+    rows = {name: _hidden_rows(table, least, hidden) for name, table in tables.items()}
+    if 0 < excluded < least:  # A row per patient, or per planned visit, would give their number.
+        rows["reading"][:] = True
+    if not hidden.total:
+        rows |= _against_subtraction(tables, rows, least, analysed, excluded)
+    for name, table in tables.items():
         if table.sizes:
-            names, counts = table.frame[table.groups[0]], table.frame[str(table.count)].to_numpy()
-            groups |= set(names.filter(_hidden_rows(table, least, Hidden())))
-            small |= set(names.filter(_is_small(counts, least)))
-    return Hidden(frozenset(groups), frozenset(small))
+            more = set(table.frame[table.groups[0]].filter(rows[name]))
+            hidden = replace(hidden, groups=hidden.groups | more)
+    blanked = {name: _blanked(table, rows[name], least, hidden) for name, table in tables.items()}
+    return blanked, hidden
 
 
 def suppress(table: Table, least: int, hidden: Hidden) -> Table:
-    frame, note = table.frame, table.note
-    too_few = _names_any(table, hidden.small)
-    blank = dict.fromkeys(table.derived, np.ones(len(frame), bool))
-    if table.count and len(frame):
-        counts, rows = frame[table.count].to_numpy(), _hidden_rows(table, least, hidden)
-        too_few |= _is_small(counts, least)
-        blank[table.count] = rows
-        if table.overlaps:
-            frame = frame.with_columns(pl.Series(table.count, _rounded(counts)))
-            note = f"{note} Counts are rounded up to a multiple of {_ROUNDING}.".strip()
-        else:
-            blank = dict.fromkeys(blank, rows)
-    blank |= dict.fromkeys(table.summaries, too_few)
-    frame = frame.with_columns(
-        pl.when(pl.Series(~rows)).then(pl.col(name)).alias(name) for name, rows in blank.items()
-    )
-    return replace(table, frame=frame, note=note)
+    """For a table that is made later, and whose counts are not published."""
+    return _blanked(table, _hidden_rows(table, least, hidden), least, hidden)
+
+
+def rounded_up(counts: Ints) -> Ints:
+    return -(-counts // _ROUNDING) * _ROUNDING
 
 
 def _is_small(counts: Ints, least: int) -> Bools:
     return (counts > 0) & (counts < least)
 
 
-def _rounded(counts: Ints) -> Ints:
-    return -(-counts // _ROUNDING) * _ROUNDING
+def _counts(table: Table) -> Ints:
+    return table.frame[str(table.count)].to_numpy().astype(np.int64)
+
+
+def _blocks(table: Table) -> list[Ints]:
+    """The places of each block's rows, laid out as its rows and columns."""
+    frame = table.frame.with_row_index("place")
+    return [
+        block["place"]
+        .to_numpy()
+        .reshape(-1, block[table.cross[1]].n_unique() if table.cross else len(block))
+        for block in (frame.partition_by(table.block) if table.block else [frame])
+    ]
+
+
+def _hidden_groups(tables: Mapping[str, Table], least: int, analysed: int, excluded: int) -> Hidden:
+    small = {EXCLUDED} if 0 < excluded < least else set()
+    groups, total = set(small), analysed < least
+    for table in (table for table in tables.values() if table.sizes):
+        names, counts = table.frame[table.groups[0]], _counts(table)
+        small |= set(names.filter(_is_small(counts, least)))
+        for (places,) in _blocks(table):
+            hidden, is_enough = hide_sizes(counts[places], least)
+            groups |= set(names.gather(places[hidden]))
+            total |= not is_enough
+    return Hidden(frozenset(groups), frozenset(small), total)
+
+
+def hide_sizes(sizes: Ints, least: int) -> tuple[Bools, bool]:
+    """Which groups to hide, from the smallest up, and whether that is enough if the total shows."""
+    hidden = _is_small(sizes, least)
+    while hidden.any():
+        visible = np.flatnonzero(~hidden & (sizes > 0))
+        ceiling = sizes[visible].min(initial=sizes.sum())
+        if sizes[hidden].sum() >= least and _stay_open(sizes[hidden], least, ceiling):
+            break
+        if not len(visible):
+            return hidden, False
+        hidden[visible[sizes[visible].argmin()]] = True
+    return hidden, True
+
+
+def _stay_open(sizes: Ints, least: int, ceiling: int) -> bool:
+    """Whether each small group could have several sizes, for all that a reader knows.
+
+    That is their sum, their order, which of them are small, and that none passes `ceiling`.
+    """
+    is_small = np.sort(sizes) < least
+    lows, highs = np.where(is_small, 1, least), np.where(is_small, least - 1, ceiling)
+    tried = np.arange(1, least)
+    for at in np.flatnonzero(is_small):
+        fewest = lows[:at].sum() + np.maximum(lows[at:, None], tried).sum(axis=0)
+        most = (at + 1) * tried + highs[at + 1 :].sum()
+        possible = (fewest <= sizes.sum()) & (sizes.sum() <= most)
+        if possible.sum() < min(_FEWEST_POSSIBLE_SIZES, least - 1):
+            return False
+    return True
 
 
 def _names_any(table: Table, names: frozenset[str]) -> Bools:
@@ -72,17 +131,78 @@ def _names_any(table: Table, names: frozenset[str]) -> Bools:
 
 
 def _hidden_rows(table: Table, least: int, hidden: Hidden) -> Bools:
-    rows = _names_any(table, hidden.groups)
-    frame = table.frame.with_row_index("\0")
-    for block in frame.partition_by(table.block) if table.block else [frame]:
-        width = block[table.cross[1]].n_unique() if table.cross else len(block)
-        at = block["\0"].to_numpy().reshape(-1, width)
-        counts = block[str(table.count)].to_numpy().astype(np.int64).reshape(at.shape)
-        shown = _rounded(counts) if table.overlaps else counts
-        rows[at] = protect(
-            counts, shown, rows[at], least, bool(table.cross) and not table.over_time
-        )
+    rows = _names_any(table, hidden.groups) | hidden.total
+    if table.sizes or not table.count or not len(rows):
+        return rows
+    for places in _blocks(table):
+        counts = _counts(table)[places]
+        shown = rounded_up(counts) if table.overlaps else counts
+        has_column_totals = bool(table.cross) and not table.over_time
+        rows[places] = protect(counts, shown, rows[places], least, has_column_totals)
     return rows
+
+
+def _against_subtraction(
+    tables: Mapping[str, Table], rows: Mapping[str, Bools], least: int, analysed: int, excluded: int
+) -> dict[str, Bools]:
+    """The hidden rows of the tables that count patients, judged all together."""
+    # What matters most to a reader is shown first: sizes, then the exact tables, the user's first.
+    names = sorted(
+        (name for name, table in tables.items() if table.members),
+        key=lambda name: (not tables[name].sizes, tables[name].overlaps, name != "characteristics"),
+    )
+    # The first two cells are the numbers analysed and excluded.
+    totals = np.array([analysed, excluded])
+    members, counts, hidden = [np.repeat([0, 1], totals)], [totals], [_is_small(totals, least)]
+    secret, exact = [hidden[0]], [np.ones(2, bool)]
+    for name in names:
+        table, start = tables[name], sum(map(len, counts))
+        for places, own in zip(_blocks(table), table.members, strict=True):
+            cells = start + places.ravel()[own].astype(np.int32)
+            members.append(np.pad(cells, (0, totals.sum() - len(own)), constant_values=-1))
+        counts.append(_counts(table))
+        hidden.append(rows[name])
+        secret.append(rows[name] if table.sizes else _is_small(counts[-1], least))
+        exact.append(np.full(len(rows[name]), not table.overlaps))
+    found = also_hidden(
+        members,
+        np.concatenate(counts),
+        hidden=np.concatenate(hidden),
+        secret=np.concatenate(secret),
+        exact=np.concatenate(exact),
+        least=least,
+    )
+    _, *parts = np.split(found, np.cumsum([len(part) for part in counts[:-1]]))
+    return dict(zip(names, parts, strict=True))
+
+
+def _blanked(table: Table, rows: Bools, least: int, hidden: Hidden) -> Table:
+    frame, note = table.frame, table.note
+    too_few = _names_any(table, hidden.small)
+    blank = dict.fromkeys(table.derived, rows)
+    if table.count and len(frame):
+        counts = _counts(table)
+        blank[table.count] = rows
+        too_few |= _is_small(counts, least)
+        for places in _blocks(table) if table.cross else ():
+            # Quartiles say that their count is not small, and a small total then gives the rest.
+            is_tight = rows[places] & (counts[places].sum(axis=0) < 2 * least)
+            too_few[places] |= is_tight & ~_names_any(table, hidden.groups)[places]
+        if table.overlaps:
+            frame = frame.with_columns(pl.Series(table.count, rounded_up(counts)))
+            note = f"{note} Counts are rounded up to a multiple of {_ROUNDING}.".strip()
+    blank |= dict.fromkeys(table.summaries, too_few)
+    frame = frame.with_columns(
+        pl.when(pl.Series(~where)).then(pl.col(name)).alias(name)
+        for name, where in blank.items()
+        if name in frame.columns
+    )
+    # How many rows such a table has is itself a count, or one patient's length of follow-up.
+    if table.over_time and table.cross:
+        frame = frame.filter((pl.col(str(table.count)) > 0).any().over(table.cross[0]))
+    elif table.rows_vary:
+        frame = frame.filter(~(too_few if table.count else rows))
+    return replace(table, frame=frame, note=note, members=())
 
 
 def protect(counts: Ints, shown: Ints, hidden: Bools, least: int, crossed: bool) -> Bools:

@@ -23,18 +23,25 @@ class Score:
     separation: float
     stability: float | None
     """That of the least stable cluster, if it was measured."""
+    min_cell: int | None = None
 
     @property
     def support(self) -> str:
         """Either "distinct" groups, repeatable but "overlapping" ones, or "none"."""
         if self.stability is None:
-            return "distinct" if self.separation >= 2 and min(self.sizes) >= 5 else "none"
+            return "distinct" if self.separation >= 2 and self._all_have(5) else "none"
         if self.stability >= 0.9 and self.separation >= EVEN_CLOUD:
             return "distinct"
         # Even a single cloud splits in two quite repeatably, along its longest axis.
         repeatable = self.stability >= (0.95 if self.k == 2 else 0.8)
-        is_overlapping = repeatable and self.separation >= 1.2 and min(self.sizes) >= 10
+        is_overlapping = repeatable and self.separation >= 1.2 and self._all_have(10)
         return "overlapping" if is_overlapping else "none"
+
+    def _all_have(self, patients: int) -> bool:
+        # A cluster that is hidden as under 11, yet passes for having 10, has exactly 10.
+        if self.min_cell == patients + 1:
+            patients += 1
+        return min(self.sizes) >= patients
 
 
 def candidate_cuts(tree: Floats, asked: int | None) -> dict[int, Ints]:
@@ -47,7 +54,11 @@ def candidate_cuts(tree: Floats, asked: int | None) -> dict[int, Ints]:
 
 
 def score_cuts(
-    cuts: Mapping[int, Ints], stability: Mapping[int, Floats], pool: Ints, distances: Floats
+    cuts: Mapping[int, Ints],
+    stability: Mapping[int, Floats],
+    pool: Ints,
+    distances: Floats,
+    min_cell: int | None,
 ) -> list[Score]:
     """`distances` are those among the patients in `pool`. `stability` may be empty."""
     scores = []
@@ -56,7 +67,14 @@ def score_cuts(
         least = float(stability[k].min()) if stability else None
         sizes = np.bincount(labels).tolist()
         scores.append(
-            Score(k, sizes, silhouette(distances, pooled), separation(distances, pooled), least)
+            Score(
+                k,
+                sizes,
+                silhouette(distances, pooled),
+                separation(distances, pooled),
+                least,
+                min_cell,
+            )
         )
     return scores
 

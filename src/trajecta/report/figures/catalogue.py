@@ -18,6 +18,7 @@ from trajecta.report.publication import Publication
 from trajecta.runtime import progress
 from trajecta.runtime.errors import check_choice
 
+_FOOTER_INCHES = 0.14
 _DRAWING = threading.RLock()  # Matplotlib has one set of settings for all threads.
 Entry = tuple[Callable[[Publication], Picture], str]
 
@@ -56,7 +57,8 @@ _OF_TABLES: dict[str, tuple[str, Entry]] = {
         "transitions",
         (
             charts.transitions,
-            "The chance of moving to another pattern at the next result, where it is 2% or more.",
+            "The chance of moving to another pattern at the next result, where it is 2% or more "
+            "and its count is shown.",
         ),
     ),
     "states_over_time": (
@@ -86,11 +88,12 @@ def catalogue(publication: Publication) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     grouping, tree = analysis.grouping, analysis.tree
     marks = (
-        "The band holds the middle half of patients"
+        "The band holds the middle half of patients, and the dark line is their median"
         if publication.min_cell
-        else "Each line is a patient; large groups are shaded by density"
+        else "Each line is a patient; large groups are shaded by density. "
+        "The dark line is a loess fit"
     )
-    key = f"{marks}. The dark line is a loess fit, and a dashed one any known assay limit or floor."
+    key = f"{marks}. A dashed line is any known assay limit or floor."
     if len(grouping.names) > MOST_GROUPS:
         key += f" Only the {MOST_GROUPS} largest groups are drawn."
     slugs = _slugs(list(analysis.courses))
@@ -163,6 +166,8 @@ def draw_figure(publication: Publication, name: str) -> Picture:
 
 def _dated(figure: Picture, publication: Publication) -> Picture:
     if as_of := publication.analysis.cohort.as_of:
+        footer = _FOOTER_INCHES / figure.get_figheight()
+        figure.set_layout_engine("constrained", rect=(0, footer, 1, 1 - footer))
         figure.text(0.995, 0.005, f"As of {as_of}", ha="right", va="bottom", size=7.5, color=INK)
     return figure
 

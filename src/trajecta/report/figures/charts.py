@@ -46,9 +46,13 @@ def stability(publication: Publication) -> Picture:
     figure = picture(1.1 + 0.3 * len(frame))
     axes = figure.subplots()
     bars = axes.barh(
-        labels, frame["stability"], 0.65, color=[colours.get(key, FAINT) for key in keys]
+        labels,
+        frame["stability"].fill_null(0),
+        0.65,
+        color=[colours.get(key, FAINT) for key in keys],
     )
-    axes.bar_label(bars, fmt="%.2f", padding=3, bbox={"color": "white", "pad": 1})
+    scores = ["not shown" if score is None else f"{score:.2f}" for score in frame["stability"]]
+    axes.bar_label(bars, scores, padding=3, bbox={"color": "white", "pad": 1})
     for least, word in sorted(BANDS.items()):
         axes.axvline(least, color=FAINT, ls=":", lw=1, zorder=0)
         axes.text(
@@ -129,6 +133,9 @@ def states_over_time(publication: Publication) -> Picture:
     times, colours = np.array(days, float), group_colours(names)
     figure = picture(3.2)
     axes = figure.subplots()
+    if not names:
+        say(axes, "too few to show")
+        return figure
     for name, column in zip(names, counts.T, strict=True):
         axes.plot(times, column, ".-", color=colours[name], lw=2, ms=4)
     axes.set(xlabel="Days since the first label", ylabel="Patients", ylim=(0, None))

@@ -22,7 +22,7 @@ def feature_pairs(publication: Publication) -> Picture:
     drawn = sample_indices(len(features), _MOST_POINTS, 0)
     shades = to_rgba_array(list(colours.values()))[grouping.labels[drawn]]
     quartiles = {
-        name: np.quantile(features[grouping.labels == label], [0.25, 0.5, 0.75], axis=0)
+        name: np.quantile(features[grouping.labels == label], [0.25, 0.5, 0.75], axis=0).round(2)
         for label, name in enumerate(grouping.names)
         if least and name not in publication.hidden.small
     }
@@ -61,9 +61,7 @@ def rules(publication: Publication) -> Picture:
     """Each pattern's ball, beside the rule that covers most of the pattern."""
     analysis, tables = publication.analysis, publication.all_tables
     names, colours = analysis.grouping.names, group_colours(analysis.grouping.names)
-    best = {
-        row["pattern"]: row for row in reversed(tables["rules"].frame.drop_nulls("rule").to_dicts())
-    }
+    best = {row["pattern"]: row for row in reversed(tables["rules"].frame.to_dicts())}
     figure, grid = panels(len(FEATURES), 4, 1 + 0.4 * len(names), sharey=True)
     for axes, feature in zip(grid, FEATURES, strict=True):
         values = analysis.assignments[feature].to_numpy()

@@ -4,12 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, PowerNorm
+from matplotlib.ticker import MaxNLocator
 
 from trajecta.analysis.courses import Courses
 from trajecta.analysis.outcome import Grouping
 from trajecta.cohort.days import DAYS_PER
 from trajecta.cohort.series import SeriesSet
-from trajecta.report.display import marker_title
+from trajecta.report.display import as_printed, marker_title
 from trajecta.report.figures.canvas import (
     FAINT,
     INK,
@@ -22,6 +23,7 @@ from trajecta.report.figures.canvas import (
     say,
 )
 from trajecta.report.publication import Publication
+from trajecta.report.suppression import rounded_up
 from trajecta.runtime.arrays import Floats, sample_indices
 
 _MOST_LINES, _MOST_DRAWN, _MOST_SMOOTHED = 120, 20_000, 3_000
@@ -41,23 +43,27 @@ def trajectories(
         _padded(np.quantile(part, [margin, 1 - margin]))
         for part in (everyone.times / per, everyone.values)
     )
+    if least:
+        times, values = (
+            ((0, 1), (0, 1)) if publication.is_too_few else map(_round_ends, (times, values))
+        )
     names = grouping.names[:MOST_GROUPS]
     figure, grid = panels(
         len(names), 3 if len(names) in (5, 6, 9) else 4, 2.5, sharex=True, sharey=True
     )
     for label, (name, axes) in enumerate(zip(names, grid, strict=True)):
         members = np.flatnonzero(grouping.labels == label)
-        size = "" if name in publication.hidden.groups else f" (n = {len(members):,})"
+        size = "" if publication.hidden.hides(name) else f" (n = {len(members):,})"
         axes.set_title(plain(f"{grouping.prefix}{name}{size}", 24))
         if len(members) < (least or 1):
             say(axes, "too few to show" if len(members) else "no patients")
             continue
         own = courses.series.take(members[sample_indices(len(members), _MOST_DRAWN, 0)])
         own = SeriesSet(own.values, own.times / per, own.offsets)
-        span = times
         if least:
-            span = _band(axes, own, times, colours[name], least)
-        elif len(own) > _MOST_LINES:
+            _band(axes, own, times, colours[name], least)
+            continue
+        if len(own) > _MOST_LINES:
             _density(axes, own, times, values, colours[name])
         else:
             lines = np.split(np.column_stack([own.times, own.values]), own.offsets[1:-1])
@@ -69,7 +75,7 @@ def trajectories(
             axes.plot(
                 *np.concatenate([line[:1] for line in lines]).T, ".", ms=2, color=colours[name]
             )
-        _loess(axes, own, span)
+        _loess(axes, own, times)
     for limit in _limits(publication, marker, courses):
         for axes in grid:
             axes.axhline(limit, color=FAINT, ls="--", lw=0.9)
@@ -103,9 +109,15 @@ def _padded(ends: Floats) -> tuple[float, float]:
     return ends[0] - pad, ends[1] + pad
 
 
+def _round_ends(ends: tuple[float, float]) -> tuple[float, float]:
+    ticks = MaxNLocator(20).tick_values(*ends)
+    return ticks[0], ticks[-1]
+
+
 def _limits(publication: Publication, marker: str, courses: Courses) -> Floats:
     """Where the assay's lower limit lies, if the file gave or implied one."""
-    named = publication.analysis.cohort.account.markers[marker].lower_limits
+    account = publication.analysis.cohort.account.markers[marker]
+    named = [] if publication.min_cell else account.lower_limits
     floor = (
         courses.coding.floor if courses.coding.kind == "vl" and courses.scale == "log10" else None
     )
@@ -151,17 +163,20 @@ def _values_at(series: SeriesSet, time: float) -> Floats:
 
 def _band(
     axes: Axes, series: SeriesSet, times: tuple[float, float], colour: str, least: int
-) -> tuple[float, float]:
-    """The quartiles where enough patients are followed, and the span of those times."""
-    start = np.quantile(series.first(series.times), 0.25, method="lower")
-    found = [(time, _values_at(series, time)) for time in np.linspace(start, times[1], _BINS)]
-    rows = np.array(
-        [[time, *np.quantile(at, [0.25, 0.75])] for time, at in found if len(at) >= least]
-    )
-    if not len(rows):
-        return np.inf, -np.inf
-    axes.fill_between(*rows.T, color=colour, alpha=0.5, lw=1)
-    return rows[0, 0], rows[-1, 0]
+) -> None:
+    """The quartiles, at round times when enough patients are followed."""
+    moments = MaxNLocator(_BINS).tick_values(*times)
+    quartiles = np.full((len(moments), 3), np.nan)
+    for at, time in enumerate(moments):
+        if len(values := _values_at(series, time)) >= least:
+            found = np.quantile(values, [0.25, 0.5, 0.75])
+            quartiles[at] = [as_printed("quartile", value) for value in found]
+    if np.isnan(quartiles).all():
+        say(axes, "too few to show")
+        return
+    low, middle, high = quartiles.T
+    axes.fill_between(moments, low, high, color=colour, alpha=0.5, lw=1)
+    axes.plot(moments, middle, color=INK, lw=1.8)
 
 
 def _loess(axes: Axes, series: SeriesSet, span: tuple[float, float]) -> None:
@@ -192,6 +207,8 @@ def successive_results(publication: Publication) -> Picture:
     cells = np.unique(patient * _BINS**2 + step[later] * _BINS + step[later - 1]) % _BINS**2
     counts = np.bincount(cells, minlength=_BINS**2).reshape(_BINS, _BINS)
     least = publication.min_cell or 1
+    if publication.min_cell:
+        counts = rounded_up(np.where(counts >= least, counts, 0))
     figure = picture(4.6)
     axes = figure.subplots()
     norm = LogNorm(least, max(counts.max(), 10 * least))

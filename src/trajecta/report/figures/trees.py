@@ -70,7 +70,9 @@ def _draw_tree(axes: Axes, layout: _Layout, grouping: Grouping, colours: Mapping
     first_above_cut = 2 * leaves - layout.tree.k
     for merge in range(leaves - 1 - layout.merges, leaves - 1):
         node, children = leaves + merge, linkage[merge, :2].astype(int).tolist()
-        x[node], y[node] = (x[children[0]] + x[children[1]]) / 2, linkage[merge, 2]
+        x[node] = (x[children[0]] + x[children[1]]) / 2
+        # A height, with the two clusters' means, would give their sizes. So only the order shows.
+        y[node] = max(y.values()) + 1 if layout.even else linkage[merge, 2]
         for child in children:
             lines.append([(x[child], y[child]), (x[child], y[node]), (x[node], y[node])])
             if child >= first_above_cut:
@@ -82,10 +84,11 @@ def _draw_tree(axes: Axes, layout: _Layout, grouping: Grouping, colours: Mapping
                     ]
                 )
     axes.add_collection(LineCollection(lines, colors=shades, lw=2 if layout.merges < 30 else 1))
-    top = linkage[-1, 2]
-    axes.set(xlim=(0, 1), ylim=(0, 1.03 * top or 1), xticks=[], ylabel="Height")
+    axes.set(xlim=(0, 1), ylim=(0, 1.03 * max(y.values()) or 1), xticks=[], ylabel="Height")
+    if layout.even:
+        axes.set(yticks=[], ylabel="Order of merging")
     axes.spines["bottom"].set_visible(False)
-    if top == 0:
+    if linkage[-1, 2] == 0 and not layout.even:
         say(axes, "all patients are identical")
 
 
@@ -143,7 +146,7 @@ def feature_heat_map(publication: Publication, tree: Dendrogram) -> Picture:
     _draw_tree(top, layout, grouping, colours)
     _draw_bar(bar, layout, "pattern", grouping, colours)
     image = heat.imshow(
-        np.transpose(means),
+        np.transpose(means).round(2),
         "cividis",
         vmin=0,
         vmax=1,
