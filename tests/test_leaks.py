@@ -60,6 +60,10 @@ def born(at):
         ("dob", lambda at: 22_000 + at % 10),
         ("surname", lambda at: f"Family {at % 4}"),
         ("ContactName", lambda at: f"Family {at % 4}"),
+        ("x", lambda at: f"started {born(at)}"),
+        ("clinician", lambda at: f"Family {at % 4}"),
+        ("pharmacist_name", lambda at: f"Family {at % 4}"),
+        ("start_date", lambda at: 43_000 + at % 3),
         ("partner_id", lambda at: at // 20 + 5),
     ],
 )
@@ -75,7 +79,12 @@ def test_columns_that_identify_are_refused(option, name, value_of):
         ("facility_name", lambda at: f"Clinic {at % 3}"),
         ("has_phone", lambda at: ("yes", "no")[at % 2]),
         ("baseline_vl", lambda at: 20_001 + 997 * at),
-        ("platelets", lambda at: 150_000 + 3_000 * at),
+        ("platelets", lambda at: 150_001 + 3_001 * at),
+        ("age_at_index_date", lambda at: 20 + at),
+        ("up_to_date", lambda at: ("yes", "no")[at % 2]),
+        ("dose", lambda at: ("300/200/25", "600/300/50")[at % 2]),
+        ("address_type", lambda at: ("urban", "rural")[at % 2]),
+        ("era", lambda at: ("2005-09", "2010-14")[at % 2]),
         ("birth_year", lambda at: 1950 + at % 40),
         ("age", lambda at: 20 + at),
         ("band", lambda at: ("0-1999", "2000-2999")[at % 2]),
@@ -95,6 +104,13 @@ def test_a_value_that_few_patients_have_is_not_named(option, value_of):
     with_column("x", value_of)
     printed = done(f"classify labs.csv {option} x --no-report --out out")
     assert "Secret" not in printed + published("out")
+
+
+@pytest.mark.parametrize(("name", "value"), [("x", "PX07"), ("x", "via PX07"), ("met_PX07", "no")])
+def test_a_patients_id_is_refused_wherever_it_stands(name, value):
+    frame = frame_of({f"PX{at:02}": [500 + at] * 3 for at in range(20)})
+    frame.with_columns(pl.lit(value).alias(name)).write_csv("labs.csv")
+    assert "patient ids" in stopped(f"classify labs.csv --describe {name} --out out")
 
 
 def test_no_quartile_is_one_patients_own_value():
@@ -175,8 +191,9 @@ def test_an_index_of_agreement_stays_where_nothing_is_hidden():
 def test_a_hidden_group_has_no_stability():
     simulated(90, 1)
     done("patterns labs.csv --min-cell 11 --no-report --out out")
-    hidden = table_in("out", "groups").filter(pl.col("patients").is_null())
-    assert (len(hidden) > 1, hidden["stability"].count()) == (True, 0)
+    for name in ("groups", "clusters"):
+        hidden = table_in("out", name).filter(pl.col("patients").is_null())
+        assert (len(hidden) > 1, hidden["stability"].count()) == (True, 0)
 
 
 def test_a_public_tree_has_no_share_that_gives_a_count():
@@ -201,6 +218,14 @@ def test_the_rows_of_a_wide_file_do_not_give_the_number_left_out():
     visits = {f"vl_day{day}": [None] * 3 + [500 + day] * 40 for day in range(0, 900, 90)}
     pl.DataFrame({"id": range(43), **visits}).write_csv("labs.csv")
     done("classify labs.csv --min-cell 11 --lower-limit 0 --no-report --out out")
+    assert table_in("out", "reading")["rows"].count() == 0
+
+
+def test_the_rows_of_regular_visits_do_not_give_a_hidden_group():
+    frame_of({at: ["<20" if at > 2 else 90_000 + at] * 7 for at in range(103)}).write_csv(
+        "labs.csv"
+    )
+    done(f"cluster labs.csv --k 2 --min-cell 11 --out out {QUICK}")
     assert table_in("out", "reading")["rows"].count() == 0
 
 

@@ -194,6 +194,11 @@ def test_an_event_time_on_another_scale_is_asked_about(frame):
     assert "Give --event-time-unit" in stopped(f"{survival('futime')} --out out")
 
 
+def test_a_horizon_in_a_header_is_no_unit():
+    followed(end="time_5year").write_csv("labs.csv")
+    assert "Give --event-time-unit" in stopped(f"{survival('time_5year')} --out out")
+
+
 def test_an_origin_on_another_scale_is_asked_about():
     followed(end="start").write_csv("labs.csv")
     assert "'start_days'" in stopped("inspect labs.csv --origin start")

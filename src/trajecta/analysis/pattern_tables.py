@@ -50,7 +50,8 @@ def add_groups(analysis: Analysis, naming: Naming, stability: Floats | None) -> 
         "In a mixed cluster, each patient keeps their own reference label, as "
         "does one whose results contradict the cluster's name.",
         count="patients",
-        summaries=("stability", "verdict"),
+        derived=("stability",),
+        summaries=("verdict",),
         groups=("name",),
         overlaps=True,
         members=(clusters,),

@@ -19,6 +19,11 @@ _FORMS = [
 _DATE = re.compile(rf"(?i)(?<!\d)(?<!cd)(?<!log)(?:{'|'.join(_FORMS)})(?:[ T]\d\d:[\d:]+)?(?!\d)")
 
 
+def holds_a_date(text: str) -> bool:
+    """Whether text holds a whole date. A band such as "2010-14" or "50-100000" is none."""
+    return any(len(re.findall(r"\d+|[^\W\d_]+", found)) > 2 for found in _DATE.findall(text))
+
+
 def undated(header: str) -> str:
     return _DATE.sub("(date)", header)
 

@@ -77,7 +77,7 @@ def assemble(files: Sequence[Extract], options: ReadOptions, sources: Sequence[P
         timed=frozenset(options.time_columns),
         varying=frozenset(name for name, (_, varies) in kept.items() if varies),
         identifying={
-            name: what for name in options.keep if (what := what_identifies(columns[name]))
+            name: what for name in options.keep if (what := what_identifies(columns[name], ids))
         },
         lower_limit=options.lower_limit,
         min_results=options.min_results,

@@ -9,7 +9,6 @@ import polars as pl
 from trajecta.cohort.account import FileAccount
 from trajecta.cohort.days import TimeAxis
 from trajecta.cohort.headers import undated
-from trajecta.reading import names
 from trajecta.reading.clock import Clock
 from trajecta.reading.marker_rows import MarkerRows, marker_rows
 from trajecta.reading.numbers import fold_text
@@ -112,7 +111,7 @@ def _test_index(plan: Plan, rows: pl.DataFrame) -> Iterator[pl.Series]:
 
 def _describing(table: Table, plan: Plan, rows: pl.DataFrame, column: int) -> pl.Series:
     values = trimmed(rows[str(column)])
-    is_dated = values.drop_nulls().head(100).str.contains(r"^\d{1,4}[-/.]\w{1,9}[-/.]\d{2,4}").any()
-    if column == plan.id or is_dated or names.is_date(table.name(column)):
+    is_dated = values.drop_nulls().head(100).str.contains(r"^\d{4}-\d\d-\d\d").any()
+    if column == plan.id or is_dated:
         raise table.error("ids and dates must stay out of a report. Choose another column.", column)
     return values

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from trajecta.cohort.headers import holds_a_date
 from trajecta.reading import names
 from trajecta.reading.table import as_text
 from trajecta.reading.times import are_dates
@@ -14,36 +15,55 @@ _NAME_OR_NUMBER = re.compile(
 )
 # Only the name or number of one of these may be shown.
 _THING = re.compile(
-    r"(?:site|facility|clinic|hospital|cent(?:re|er)|region|district|province|county|country|state"
+    r"\b(?:site|facility|clinic|hospital|cent(?:re|er)|region|district|province|county|country|state"
     r"|city|ward|location|arm|group|class|cluster|pattern|label|cohort|study|trial|programme|program"
     r"|regimen|drug|treatment|lab|assay|concept|gender|sex|race|ethnicity|category|type|stage)"
+    r"(?:name|id)?\b"
 )
 _PERSONAL = re.compile(
     r"\b(?:dob|birth ?day|mrn|ssn|nhs|passport|\w*phone|mobile|e ?mail|address|post ?code)\b"
+    r"(?! type)|^(?:clinician|doctor|physician|nurse|provider|counsell?or|nok|next of kin"
+    r"|guardian|caregiver)$"
 )
+# These have large, distinct numbers too.
+_MEASURE = re.compile(r"\b(?:platelets?|plt|wbc|count|copies|load|income|salary|costs?|weight)\b")
 _YES_OR_NO = ["0", "1", "y", "n", "yes", "no", "true", "false"]
 _SMALLEST_RECORD_NUMBER = 10_000
 _OLDEST = 120
 _FEWEST_SERIALS = 20
 
 
-def what_identifies(column: pl.Series) -> str | None:
+def what_identifies(column: pl.Series, ids: pl.Series) -> str | None:
     """What a column seems to hold, if that must stay out of a report."""
     values = column.drop_nulls()
     distinct = as_text(values.unique())
+    if _hold_an_id(pl.Series([column.name]).append(distinct), ids):
+        return "patient ids"
     if distinct.str.to_lowercase().is_in(_YES_OR_NO).all():
         return None
     header = names.fold(column.name)
     is_of_a_person = _NAME_OR_NUMBER.search(header) and not _THING.search(header)
     if is_of_a_person or _PERSONAL.search(header):
         return "names, ids or other details of a person"
-    if names.mentioned_marker(header):  # A baseline viral load has large, distinct numbers too.
-        return None
-    if 2 * are_dates(distinct.head(1_000)).sum() > min(len(distinct), 1_000):
+    if not values.dtype.is_numeric():
+        has_date = 2 * are_dates(distinct).sum() > len(distinct) or any(
+            holds_a_date(text) for text in distinct
+        )
+        return "dates" if has_date else None
+    if names.is_date(header) and (values > _SMALLEST_RECORD_NUMBER).any():
         return "dates"
-    if values.dtype.is_numeric() and _are_record_numbers(values):
-        return "record numbers"
-    return None
+    if names.mentioned_marker(header) or _MEASURE.search(header):
+        return None
+    if 2 * are_dates(distinct).sum() > len(distinct):
+        return "dates"
+    return "record numbers" if _are_record_numbers(values) else None
+
+
+def _hold_an_id(texts: pl.Series, ids: pl.Series) -> bool:
+    """Ids such as 7 or "A" could be anything, so only those of letters and digits count."""
+    telling = ids.filter(ids.str.contains(r"\p{L}") & ids.str.contains(r"\d\d"))
+    words = (texts.str.extract_all(word).explode() for word in (r"[^\s,;]+", r"[\p{L}\d-]+"))
+    return any(part.is_in(telling.implode()).any() for part in (texts, *words))
 
 
 def _are_record_numbers(values: pl.Series) -> bool:

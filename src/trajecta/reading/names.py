@@ -42,6 +42,7 @@ _UNIT_ENDINGS = {
     "months": re.compile(r"(?:months?|mths)$| m$"),
     "years": re.compile(r"(?:years?|yrs)$| y$"),
 }
+_HORIZON = re.compile(r"\d ?(?:[dwmy]|days?|weeks?|wks?|months?|mos?|years?|yrs?)$")
 _NOT_A_VISIT = _any_word(
     r"\w*birth\w*|born|dob|nac\w*|nasc\w*|naiss\w*|geburt\w*|age|death|died|surv\w*|start\w*|init\w*"
     r"|inicio|debut|enrol\w*|diagnos\w*|next|last|previous|prev|first|baseline|event|exit|end|type"
@@ -136,6 +137,8 @@ def time_unit(name: str) -> str | None:
 
 def duration_unit(name: str) -> str | None:
     """The same for a column known to hold times, where "survdays" or "fu_m" is clear too."""
+    if _HORIZON.search(fold(name)):  # "time_5year" is the time to an event within five years.
+        return None
     endings = (unit for unit, ending in _UNIT_ENDINGS.items() if ending.search(fold(name)))
     return time_unit(name) or next(endings, None)
 

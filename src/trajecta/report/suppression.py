@@ -39,7 +39,7 @@ def suppress_together(
 ) -> tuple[dict[str, Table], Hidden]:
     hidden = _hidden_groups(tables, least, analysed, excluded)
     rows = {name: _hidden_rows(table, least, hidden) for name, table in tables.items()}
-    if 0 < excluded < least:  # A row per patient, or per planned visit, would give their number.
+    if hidden.groups:  # Where all have the same visits, a count of rows is one of patients.
         rows["reading"][:] = True
     if not hidden.total:
         rows |= _against_subtraction(tables, rows, least, analysed, excluded)

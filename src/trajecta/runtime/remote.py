@@ -1,6 +1,7 @@
 """Run tiles on a Dask cluster that the user runs. Nothing else touches the network."""
 
 import hashlib
+import logging
 import pickle
 import time
 from collections.abc import Callable, Iterator
@@ -35,10 +36,20 @@ def scheduler_executor(address: str | None) -> Iterator[Executor | None]:
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
             "the address that it prints."
         ) from None
-    with client:
+    with _without_library_logs(), client:
         executor = client.get_executor(pure=False)
         DaskCluster(executor)  # A cluster that cannot work is refused before any file is read.
         yield executor
+
+
+@contextmanager
+def _without_library_logs() -> Iterator[None]:
+    """Dask logs a traceback for each tile that a lost cluster cancels. One message is enough."""
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def is_dask(executor: Executor) -> bool:
