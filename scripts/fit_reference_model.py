@@ -12,6 +12,7 @@ from trajecta.analysis.model_file import REFERENCE, dumps
 from trajecta.analysis.pattern_model import PatternModel
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.days import Window
+from trajecta.cohort.plan import MarkerPlan, ReadPlan
 from trajecta.hierarchy.trees import cut
 from trajecta.patterns.classifiers import Logistic, Radial
 from trajecta.patterns.features import FEATURES, FEWEST_RESULTS, Scale
@@ -41,7 +42,7 @@ def fit(features, names):
         coding=Coding("vl", floor=50.0),
         min_results=FEWEST_RESULTS,
         window=Window(),
-        origin_markers={},
+        plan=ReadPlan(markers={"vl": MarkerPlan(analyte="hiv_rna")}),
     )
 
 

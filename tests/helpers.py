@@ -53,6 +53,23 @@ def labels(result, column="cluster"):
     return dict(result.assignments.select("patient", column).rows())
 
 
+def values_of(cohort, marker="vl"):
+    """A marker's results in order: a number, or how it is censored and at what."""
+    signs = {"not detected": "ND", "above a limit": ">", "measured": ""}
+    rows = cohort.to_frame().filter(marker=marker).select("status", pl.col("value").round(3)).rows()
+    return [
+        value if status == "measured" else signs.get(status, "<") + (f"{value:g}" if value else "")
+        for status, value in rows
+    ]
+
+
+def asked(text, **options):
+    """The error of a file that raises questions."""
+    with pytest.raises(tj.TrajectaError) as caught:
+        read(text, **options)
+    return caught.value
+
+
 def refused(message):
     return pytest.raises(tj.TrajectaError, match=re.escape(message))
 

@@ -113,7 +113,7 @@ def test_ids_stay_text():
         "cluster labs.csv --k 999 --out out",
         "patterns labs.csv --out labs.csv/out",
         "patterns labs.csv --out labs.csv",
-        "cluster labs.csv --marker vl --out out",
+        "cluster labs.csv --marker vl=viral --out out",
         "classify labs.csv --model labs.csv --out out",
         "simulate --out labs.csv",
         "simulate --out out.xlsx",

@@ -1,10 +1,14 @@
 """Files as people save them."""
 
 import gzip
+import re
 import zipfile
+from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 import xlsxwriter
 from helpers import read, refused, results, written
@@ -70,7 +74,10 @@ def test_per_patient_columns_take_the_first_value():
     cohort = read(
         "id,day,vl,age,sex\na,9,500,41,F\na,0,500,40,f\nb,0,500,NA,F", keep=["age", "sex"]
     )
-    assert (cohort.columns.rows(), cohort.varying) == ([(40, "F"), (None, "F")], {"age"})
+    assert (cohort.columns.rows(), cohort.patient_columns.varying) == (
+        [(40, "F"), (None, "F")],
+        {"age"},
+    )
 
 
 def test_pandas_frames_with_an_index_and_mixed_cells():
@@ -179,3 +186,140 @@ def test_a_headerless_row_is_never_printed():
     with refused("no header row") as caught:
         read("Secret,Name,1980-01-01,500\n")
     assert "Secret" not in str(caught.value)
+
+
+LABS = pd.DataFrame(
+    {"id": ["José", "José"], "date": [date(1970, 1, 2), date(1970, 3, 1)], "vl": [1200.0, -5.0]}
+)
+
+
+@pytest.mark.parametrize("writer", ["write_dta", "write_sav"])
+def test_statistical_packages_with_their_value_labels(writer):
+    getattr(pyreadstat, writer)(LABS, "labs", variable_value_labels={"vl": {-5: "Undetectable"}})
+    found = results(tj.read_cohort("labs"), "patient", "time", "value")
+    assert found == [("José", 1, 1200), ("José", 59, None)]
+    with refused("is not a readable S"):
+        read(Path("labs").read_bytes()[:150])
+
+
+def test_a_sas_transport_file():
+    pyreadstat.write_xport(LABS.assign(id="a"), "labs")
+    assert results(tj.read_cohort("labs"), "time", "value") == [(1, 1200), (59, 5)]
+
+
+def test_the_tables_in_a_zip_archive():
+    with zipfile.ZipFile("labs.zip", "w") as archive:
+        archive.writestr("export/labs.csv", CLEAN)
+        archive.writestr("export/cd4.csv", "id,date,cd4\nb2,2020-02-01,400")
+        archive.writestr("__MACOSX/._labs.csv", b"\0\5")
+        archive.writestr("README.txt", "Read me")
+    assert len(tj.read_cohort("labs.zip").to_frame()) == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id day vl\na 0 1200\na 9 TND\n",
+        "  id   day   viral load\n   a     0   1200\n   a     9   Not detected\n",
+        '"id" "day" "vl"\n"1" "a" 0 "1200"\n"2" "a" 9 "Not detected"\n',
+    ],
+)
+def test_text_with_spaces_between_its_cells(text):
+    assert results(read(text), "patient", "time", "value") == [("a", 0, 1200), ("a", 9, None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"resourceType": "Observation", "status": "final"}', "is FHIR in JSON"),
+        ('[{"id": 1}]', "is JSON"),
+        (gzip.compress(b"X\n\0\0\0\3", mtime=0), "write.csv"),
+        (gzip.compress(b"RDX3\nX\n", mtime=0), "one of R's own files"),
+        ("id day vl cd4\na 0 500 300\na 9     310\na 12 500 300", "Write NA for each blank"),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_what_is_no_table_is_named_for_what_it_is(content, message):
+    with refused(message):
+        read(content)
+
+
+@pytest.mark.parametrize("patient", ["Ж001", "N°001", "患者1"])
+def test_valid_utf8_is_never_garbled(patient):
+    cohort = read(f"id,day,vl,note\n{patient},0,≤20,\x1b[32m")
+    assert results(cohort, "patient", "value") == [(patient, 20)]
+
+
+def test_an_unquoted_thousand_is_caught_on_any_row():
+    lines = [f"a,{day},500,300," for day in range(300)]
+    with refused("row 302: this row has more cells"):
+        read("\n".join(["id,day,vl,cd4,note", *lines, "a,400,85,200,350,"]))
+
+
+def test_long_ids_beside_a_blank_do_not_pass_through_floats():
+    ids = pd.array([2**60 + 1, 2**60 + 2, None], "Int64")
+    assert len(tj.read_cohort(pd.DataFrame({"id": ids, "day": 0, "vl": 500}))) == 2
+
+
+def test_serial_dates_follow_the_workbooks_epoch():
+    with xlsxwriter.Workbook("labs.xlsx", {"date_1904": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "date", "vl"])
+        sheet.write_row(1, 0, ["a", 24_107 + 10_000, 500])
+    assert results(tj.read_cohort("labs.xlsx"), "time") == [(10_000,)]
+
+
+def test_dates_that_a_spreadsheet_half_converted():
+    with xlsxwriter.Workbook("labs.xlsx", {"default_date_format": "mm/dd/yyyy"}) as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate(
+            [["id", "date", "vl"], ["a", "25/01/1970", 500], ["a", date(1970, 5, 2), 600]]
+        ):
+            sheet.write_row(at, 0, row)
+    with refused("probably swapped day and month"):
+        tj.read_cohort("labs.xlsx")
+    assert results(tj.read_cohort("labs.xlsx", date_order="dmy"), "time") == [(24,), (35,)]
+
+
+def rewritten(change):
+    with zipfile.ZipFile(workbook(A=[["id", "day", "vl"], [7, 0, 1200]])) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile("labs.xlsx", "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, change(part) if "sheet1" in name else part)
+    return Path("labs.xlsx").read_bytes()
+
+
+def test_a_failed_checksum_is_never_analysed():
+    with refused("it is damaged"):
+        read(rewritten(bytes).replace(b"1200", b"9200"))
+
+
+def test_a_stray_cell_is_refused_whatever_size_the_sheet_declares():
+    stray = b'<row r="1048576"><c r="Z1048576"><v>1</v></c></row></sheetData>'
+    with refused("Delete any stray cells"):
+        read(
+            rewritten(
+                lambda sheet: re.sub(b"<dimension[^>]*>", b"", sheet).replace(
+                    b"</sheetData>", stray
+                )
+            )
+        )
+
+
+def test_many_small_files_are_read_as_one_and_accounted_for_apart():
+    lines = [f'{at},{day},500,"two\nlines"' for at in range(12) for day in range(20)]
+    files = [
+        written("\n".join(["id,day,vl,note", *lines[20 * at :][:20]]), f"{at}.csv")
+        for at in range(12)
+    ]
+    written(Path("7.csv").read_text(encoding="utf-8").replace("7,3,500", "7,3,odd"), "7.csv")
+    account = tj.read_cohort(files).account
+    assert (account.results_used, [file.rows for file in account.files]) == (239, [20] * 12)
+    assert account.files[7].unreadable == [{"column": "vl", "row": 5, "text": "odd"}]
+
+
+def test_many_files_may_each_have_their_own_order_of_dates():
+    dates = ["25/01/1970", "01/25/1970"] * 5
+    files = [written(f"id,date,vl\n{at},{day},500", f"{at}.csv") for at, day in enumerate(dates)]
+    assert set(results(tj.read_cohort(files), "time")) == {(24,)}

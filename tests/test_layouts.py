@@ -14,7 +14,7 @@ COHORTS = st.dictionaries(
     st.sampled_from(["007", "7", "NA", "é-1", "P 2", "=1+1"]),
     st.dictionaries(
         st.integers(0, 2_000_000),
-        st.integers(0, 9_999_999).map(lambda n: n * (n > 10)),
+        st.integers(0, 9_999_998).map(lambda n: n * (n > 10)),
         min_size=2,
         max_size=4,
     ),
@@ -134,7 +134,10 @@ def test_percentages_and_logarithms_are_never_mixed_in():
     ]
     cohort = read("id,day,test,unit,result\n" + "\n".join(f"a,0,{row}" for row in rows))
     assert results(cohort, "marker", "value") == [("cd4", 400), ("vl", 1000)]
-    assert cohort.account.left_out == {"another test": 5}
+    assert cohort.account.left_out == {
+        "another test": 4,
+        "merged with a result at the same time": 1,
+    }
     one_test = "id,day,test,unit,result\na,0,VL,copies/mL,1200\n"
     one_test += "a,0,VL,log copies/mL,3.1\na,9,VL,log copies/mL,2"
     assert results(read(one_test), "value") == [(1200,), (100,)]
@@ -188,12 +191,11 @@ def test_columns_can_be_named():
             "no marker 'alt' was found",
         ),
         ("id,day,vl\n1,0,500", {"time": "when"}, "there is no column 'when', which --time names"),
-        ("id,day,day,vl\n1,0,0,500", {"time": "day"}, "2 columns are named 'day'"),
+        ("id,day,day,vl\n1,0,0,500", {}, "each of 'day', 'day.1' could be the time"),
         ("id,day,vl\n1,0,500", {"keep": "age"}, "there is no column 'age'"),
         ("id,day,vl\n1,0,500", {"keep": "id"}, "must stay out of a report"),
         ("id,day,vl,x\n1,0,500,2020-01-01", {"keep": "x"}, "must stay out of a report"),
         ('id,day,vl,x\n1,0,500,"1,234"', {"keep": "x"}, "Column 'x': '1,234' could have"),
-        ("id,day,vl\n1,0,500", {"markers": ["vl"]}, "markers must map names to kinds"),
         (
             "id,day,vl\n1,0,500",
             {"markers": {"vl": "viral"}},

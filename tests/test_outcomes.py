@@ -90,7 +90,7 @@ def test_requests_that_would_mislead():
         (cohort_with({"end": pl.col("day") + 500}), event, "changes within patients"),
         (None, event | {"event": "status=died"}, "No patient has status=died"),
         (None, event | {"event": "status"}, "--event must look like"),
-        (None, event | {"event_time": "age"}, "with keep_times"),
+        (None, event | {"event_time": "ended"}, "there is no column 'ended'"),
         (None, {"event": "status=dead"}, "go together"),
         (None, {"describe": "name"}, "could identify them"),
         (None, {"truth": "empty"}, "is empty for all"),

@@ -257,7 +257,7 @@ def test_requests_that_cannot_be_met():
         ({"k": 4}, "only 3 patients"),
         ({"classifier": "svm"}, "--classifier must be one of"),
         ({"classifier": "knn5", "min_cell": 11}, "holds patients' values"),
-        ({"k": 2, "describe": "age"}, "no per-patient column 'age'"),
+        ({"k": 2, "describe": "age"}, "there is no column 'age'"),
         ({"clusters": 2}, "'clusters' is no option"),
     ]:
         with refused(message):

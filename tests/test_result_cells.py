@@ -8,22 +8,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trajecta as tj
-from trajecta.reading.results import parse_cells
+from trajecta.reading.parse.numbers import Marks
+from trajecta.reading.parse.results import parse_cells
 
 SPELLINGS = {
     ("not detected", None): [
         "Target Not Detected", "Not detected", "TND", "undetectable", "undetected", "NEG",
         "negative", "HIV-1 not detected", "Non détecté", "Indetectável", "0", "-1",
-        "HIV-1 RNA NOT DETECTED",
+        "HIV-1 RNA NOT DETECTED", "UD", "NONE DETECTED",
+        "LDL", "< LDL copies/ml", "BDL", "Below detection limit", "Beyond detectable limit",
     ],
     ("not detected", 20): ["Not detected (<20)", "<20 TND"],
     ("below a limit", None): [
-        "LDL", "< LDL copies/ml", "BDL", "Below detection limit", "Beyond detectable limit",
-        "< Titer min", "BLQ", "Not quantified",
+        "< Titer min", "BLQ", "Not quantified", "Below limit of quantification",
     ],
     ("below a limit", 20): [
         "<20", "< 20 Copies / mL", "<=20", "≤ 20", "< 2.00E+1", "Less than 20 copies/ml",
         "Menor que 20 cópias/ml", "<1.3 log copies/mL (<20 copies/mL)", "-20", "<20 (1.30)",
+        "LT 20",
     ],
     ("detected below a limit", 20): [
         "POS < 20", "<20 detected", "Detected <20", "<20 détecté", "Detected, <20",
@@ -34,12 +36,15 @@ SPELLINGS = {
         "2520,0", "2,52E+03", "2.52 x 10³", "2.52x10^3", "3.40 (2,520)", "2,520", "2.520", " 2520 ",
     ],
     ("measured", 1234567): ["1,234,567", "1.234.567", "12,34,567"],
-    ("measured", 10_000): ["4.0 log copies/mL", "4,0 log10 cp/mL", "4.000 log"],
+    ("measured", 10_000): [
+        "4.0 log copies/mL", "4,0 log10 cp/mL", "4.000 log",
+        "4 Log (Copies / mL)",
+    ],
 }  # fmt: skip
 MISSING = [
     "", ".", "N/A", "NA", "#N/A", "#DIV/0!", "Failed", "Invalid", "Error", "Aborted", "Rejected",
     "Collect New Sample", "Insufficient", "Poor sample quality", "QNS", "Cancelled", "Pending",
-    "Detected",
+    "Detected", "Sample Rejected", "Results not available", "UNK", "\\N",
 ]  # fmt: skip
 UNKNOWN = [
     "see note",
@@ -48,7 +53,6 @@ UNKNOWN = [
     "12/05/2020",
     "5000 (2.1)",
     "detected not detected",
-    "-999",
     "#",
     "40 IU/mL",
     "1e999",
@@ -153,12 +157,12 @@ def test_cd4_found_by_name_must_be_a_count():
     )
 )
 def test_the_parser_never_crashes(cells):
-    parsed = parse_cells(pl.Series(cells), "vl", {}, "point")
+    parsed = parse_cells(pl.Series(cells), "hiv_rna", None, {}, Marks("point"))
     assert np.isfinite(parsed.values[parsed.status == 4]).all()
 
 
 @given(
-    st.lists(st.integers(11, 9_999_999), min_size=1, max_size=10),
+    st.lists(st.integers(11, 9_999_998), min_size=1, max_size=10),
     st.sampled_from(["{}", "{}.0", "{},00", "{:,}", "{:_}", "{:.6E}"]),
     st.sampled_from(["", "<", "< ", ">", "POS <", "less than "]),
     st.sampled_from(["", " cp/mL", " Copies / ml", "c/mL"]),

@@ -48,10 +48,11 @@ def test_dates(cell):
         "2017-05-15T18:00",
         "2017-05-15 18:00:00.000",
         "2017-05-15T18:00:00Z",
-        "2017-05-15T20:30:00+02:30",
-        "2017-05-15 13:00:00-0500",
+        "2017-05-15T18:00:00+02:30",
+        "2017-05-15 18:00:00-0500",
         "5/15/2017 6:00 PM",
         "15MAY2017:18:00:00",
+        "15-MAY-17 06.00.00.000000000 PM",
         "201705151800",
         "20170515T180000",
         datetime(2017, 5, 15, 18),
@@ -96,10 +97,9 @@ def test_rows_without_a_time_are_counted():
     rows = [f"a,{day},500" for day in range(200)]
     cohort = read("\n".join(["id,day,vl", *rows, "a,,500", "a,soon,500"]))
     assert cohort.account.left_out == {"no time": 1, "unreadable time": 1}
-    with refused("column 'date', row 2: '2017-05' is not a time"):
-        times("2017-05-15", "2017-05")
-    with refused("'1900-01-01' is not a time"):
-        times("2017-05-15", "1900-01-01")
+    with refused("column 'date', row 2: '2017-15-35' is not a time"):
+        times("2017-05-15", "2017-15-35")
+    assert times("2017-05-15", "1900-01-01", "31/12/9999", "0000-00-00", "2016") == [MAY_15]
 
 
 @pytest.mark.parametrize(
@@ -171,3 +171,55 @@ def test_windows_that_cannot_be_applied():
         times(1, header="time", until_day=3)
     with refused("must not be after"):
         times(1, from_day=4, until_day=3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "header", "days"),
+    [
+        (["Baseline", "Week 24", "W48", "Visit 5 (Week 96)"], "visit", [0, 168, 336, 672]),
+        (["baseline_arm_1", "month_6_arm_1", "2 years"], "redcap_event_name", [0, 182.625, 730.5]),
+        (["Baseline", "4"], "week", [0, 28]),
+        (["1970-01", "1970-07"], "date", [14, 195]),
+        ([197001, 197007], "month", [14, 195]),
+        (["Jan 1970", "07/1970"], "date", [14, 195]),
+        (["10. Mär 1970", "11-Mrz-70"], "date", [68, 69]),
+        (["2170-01-01 06:00"], "charttime", [73_049.25]),
+    ],
+)
+def test_labels_months_and_shifted_years(cells, header, days):
+    assert times(*cells, header=header) == days
+
+
+def test_a_label_without_a_time_is_asked_about():
+    cells = ["Screening", "Baseline", "Week 4"]
+    with refused("'Screening' is not a time"):
+        times(*cells, header="visit")
+    assert times(*cells, header="visit", ignore="Screening") == [0, 28]
+
+
+def test_two_digit_years_do_not_depend_on_today():
+    assert times("29/05/67", "15/05/17")[0] == times("15.05.17")[0] == MAY_15
+    year_first = [f"17-05-{day}" for day in (15, 16, 29, 30)]
+    assert (
+        times(*year_first)[0] == times(*(f"{day}-05-17" for day in (15, 16, 29, 30)))[0] == MAY_15
+    )
+    with refused("--date-order dmy or --date-order ymd"):
+        times("15-05-17")
+
+
+def test_a_result_belongs_to_its_local_day():
+    west = pl.Series([datetime(2017, 5, 15, 23)]).dt.replace_time_zone("America/Los_Angeles")
+    frame = pl.DataFrame({"id": "a", "date": west, "vl": 500})
+    assert results(tj.read_cohort(frame), "time")[0][0] // 1 == MAY_15
+    assert (
+        times("2017-05-15T23:30-08:00")[0] // 1 == times("2017-05-15T00:30+03:00")[0] // 1 == MAY_15
+    )
+
+
+def test_a_date_far_from_all_others_is_left_out_and_listed():
+    lines = [f"{at // 4},{2015 + at % 4}-03-15,500" for at in range(40)]
+    account = read("\n".join(["id,date,vl", *lines, "3,2091-03-15,500"])).account
+    assert account.left_out == {"date far from all others": 1}
+    assert account.files[0].unreadable == [{"column": "date", "row": 42, "text": "2091-03-15"}]
+    shifted = read("\n".join(["id,date,vl", *lines, "own,2191-03-15,500"])).account
+    assert shifted.left_out == {}

@@ -90,8 +90,10 @@ def test_a_model_counts_days_from_its_origin_column():
     for folder in ("same", "other"):
         assert assigned(folder, "pattern", "results").unique().rows() == [("DSVL", 3)]
     assert "no column 'art_day'" in stopped(f"{classify} none renamed.csv")
+    model = tj.load_model("fit/model.json")
+    assert model.predict(tj.read_cohort("labs.csv"))["results"].to_list() == [3] * 6
     with refused("The model counts days from 'art_day'"):
-        tj.load_model("fit/model.json").predict(tj.read_cohort("labs.csv"))
+        model.predict(tj.read_cohort("renamed.csv"))
 
 
 @pytest.mark.parametrize(
@@ -202,6 +204,17 @@ def test_a_horizon_in_a_header_is_no_unit():
 def test_an_origin_on_another_scale_is_asked_about():
     followed(end="start").write_csv("labs.csv")
     assert "'start_days'" in stopped("inspect labs.csv --origin start")
+
+
+def test_a_length_of_follow_up_beside_dates_counts_from_the_origin():
+    start = pl.date(2015, 1, 1) + pl.duration(days=pl.col("id") * 30)
+    frame = followed("day", "fu_days").with_columns(
+        date=start + pl.duration(days=pl.col("day").floor())
+    )
+    frame.drop("day").write_csv("labs.csv")
+    assert "Say where it starts" in stopped(f"{survival('fu_days')} --out out")
+    done(f"{survival('fu_days')} --origin first --out out")
+    assert table_in("out", "survival")["day"].max() == pytest.approx(52 * 365.25 / 12)
 
 
 def test_units_that_cannot_apply():

@@ -10,6 +10,7 @@ from .api.arrays import pairwise_distances as pairwise_distances
 from .api.arrays import ward_linkage as ward_linkage
 from .api.result import Result as Result
 from .cohort.cohort import Cohort as Cohort
+from .cohort.plan import ReadPlan as ReadPlan
 from .hierarchy.consensus import Consensus as Consensus
 from .patterns.estimator import RadialCentroidClassifier as RadialCentroidClassifier
 from .reading.read import read_cohort as read_cohort

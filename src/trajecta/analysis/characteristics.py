@@ -21,9 +21,9 @@ _FEWEST_DESCRIBED = 5
 
 def check_shown(cohort: Cohort, name: str, as_labels: bool) -> None:
     values = cohort.column(name).drop_nulls()
-    if name in cohort.identifying:
+    if what := cohort.patient_columns.identifying.get(name):
         raise TrajectaError(
-            f"Column {name!r} seems to hold {cohort.identifying[name]}, so a table of patients "
+            f"Column {name!r} seems to hold {what}, so a table of patients "
             "by it could identify them. Leave it out, or group its values under another header."
         )
     is_counted = as_labels or values.dtype == pl.String
@@ -50,7 +50,9 @@ def add_characteristics(analysis: Analysis) -> None:
     table = by_group("Characteristics", everyone, variables, ("variable", "level"))
 
     notes, frame = [], table.frame
-    if changing := [title for name, title in titles.items() if name in cohort.varying]:
+    if changing := [
+        title for name, title in titles.items() if name in cohort.patient_columns.varying
+    ]:
         notes.append(f"The first value is used where one changes: {', '.join(changing)}.")
     if table.summaries:
         notes.append(f"Quartiles need at least {_FEWEST_DESCRIBED} patients.")

@@ -14,6 +14,7 @@ from trajecta.cohort.coding import Coding
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.days import Window
 from trajecta.cohort.marker import Marker
+from trajecta.cohort.plan import ReadPlan
 from trajecta.cohort.series import SeriesSet
 from trajecta.runtime.arrays import Floats, Ints, distinct_rows, places_in_runs
 from trajecta.runtime.errors import TrajectaError, quoted
@@ -47,6 +48,8 @@ class ClusterModel:
     root_cd4: bool
     min_results: int
     window: Window
+    plan: ReadPlan
+    """How its cohort was read."""
 
     def __repr__(self) -> str:
         return f"<ClusterModel of {', '.join(self.markers)}: {len(self.classes)} clusters>"

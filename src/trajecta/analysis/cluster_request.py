@@ -30,7 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "marker_k": 3,
         "root_cd4": False,
         "needed": 4,
-        "kind_scales": {"vl": 300.0, "cd4": 1.0, "log": 1.0, "linear": 1.0},
+        "kind_scales": {"vl": 300.0, "cd4": 1.0, "log": 1.0, "root": 1.0, "linear": 1.0},
     }
 }
 

@@ -92,6 +92,7 @@ def _model_of(
         root_cd4=request.root_cd4,
         min_results=cohort.min_results or request.needed,
         window=cohort.window,
+        plan=cohort.plan.for_model(list(cohort.markers), optional=[]),
     )
 
 

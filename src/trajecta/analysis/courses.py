@@ -10,7 +10,7 @@ from trajecta.cohort.marker import Marker
 from trajecta.cohort.series import SeriesSet
 from trajecta.runtime.arrays import Floats, Ints
 
-_UNITS = {"vl": "copies/mL", "cd4": "cells/µL"}
+_LABELS = {"vl": "Viral load", "cd4": "CD4 count", "cd4_percent": "CD4 percentage"}
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,8 @@ class Courses:
     """One of "linear", "root", "log10", or "log10 + 10" for the patterns' log10(copies + 10)."""
     limit: float | None
     """For viral load: the lower limit that was stated or inferred, if any."""
-
-    @property
-    def unit(self) -> str | None:
-        return _UNITS.get(self.coding.kind)
+    unit: str | None
+    label: str
 
     def to_real(self, values: Floats) -> Floats:
         if self.scale.startswith("log10"):
@@ -39,9 +37,12 @@ class Courses:
         return np.sqrt(values) if self.scale == "root" else values
 
 
-def _limit(cohort: Cohort, coding: Coding) -> float | None:
-    limit = max(cohort.lower_limit or 0, coding.limit or 0)
-    return limit if limit and coding.kind == "vl" else None
+def _courses(
+    cohort: Cohort, marker: Marker, series: SeriesSet, coding: Coding, scale: str
+) -> Courses:
+    limit = max(cohort.lower_limit or 0, coding.limit or 0) if coding.kind == "vl" else 0
+    label = marker.plan.label or _LABELS.get(marker.name, marker.name)
+    return Courses(series, coding, scale, limit=limit or None, unit=marker.plan.unit, label=label)
 
 
 def _since_origin(cohort: Cohort, marker: Marker, patients: Ints) -> Floats:
@@ -57,7 +58,7 @@ def viral_courses(
         coded_copies(marker), _since_origin(cohort, marker, patients), marker.offsets
     )
     levels = SeriesSet(np.log10(copies.values + 10), copies.times, copies.offsets)
-    return marker, copies, Courses(levels, coding, "log10 + 10", _limit(cohort, coding))
+    return marker, copies, _courses(cohort, marker, levels, coding, "log10 + 10")
 
 
 def shape_courses(
@@ -65,15 +66,15 @@ def shape_courses(
 ) -> Courses:
     marker = coding.censor(marker.take(patients), cohort.lower_limit)
     values = coding.scaled(marker, root_cd4)
-    scale = {"vl": "log10", "log": "log10", "cd4": "root" if root_cd4 else "linear"}
+    scale = {"vl": "log10", "log": "log10", "root": "root", "cd4": "root" if root_cd4 else "linear"}
     series = SeriesSet(values, _since_origin(cohort, marker, patients), marker.offsets)
-    return Courses(series, coding, scale.get(coding.kind, "linear"), _limit(cohort, coding))
+    return _courses(cohort, marker, series, coding, scale.get(coding.kind, "linear"))
 
 
 def coding_notes(name: str, coding: Coding) -> list[str]:
-    if not coding.inferred:
-        return []
+    piles = [*([coding.limit] if coding.inferred else []), *coding.older_limits]
     return [
-        f"Many results of {name} equal {coding.limit:.4g} copies/mL and none is lower, so they "
-        "were taken as below the assay's limit. --lower-limit 0 keeps them as measured."
+        f"Many results of {name} equal {pile:.4g} copies/mL, so they were taken as below an "
+        "assay's limit. --lower-limit 0 keeps them as measured."
+        for pile in piles
     ]

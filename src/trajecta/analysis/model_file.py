@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from trajecta.analysis.cluster_model import ClusterModel, MarkerModel
@@ -15,6 +16,7 @@ from trajecta.analysis.outcome import Model
 from trajecta.analysis.pattern_model import PatternModel
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.days import Window
+from trajecta.cohort.plan import KINDS, ReadPlan
 from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.centres import CENTRES
 from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree
@@ -37,6 +39,7 @@ _CLASSIFIERS: dict[str, Any] = {
 
 def dumps(model: Model) -> str:
     content = asdict(model) if isinstance(model, PatternModel) else _cluster_content(model)
+    content["plan"] = model.plan.to_dict()
     content = json.loads(json.dumps(content, default=lambda array: array.tolist()))
     document = {
         "format": FORMAT,
@@ -95,7 +98,7 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
         )
     try:
         return _model(document)
-    except (KeyError, TypeError, ValueError, IndexError):
+    except (KeyError, TypeError, ValueError, IndexError, msgspec.ValidationError):
         raise TrajectaError(
             f"The model {path} is damaged or was edited. Copy or fit it again."
         ) from None
@@ -110,19 +113,26 @@ def _model(document: dict[str, Any]) -> Model:
     content = document["model"]
     if document["version"] not in (1, VERSION) or document["sha256"] != _checksum(content):
         raise ValueError
-    if document["kind"] == "cluster":
-        return _cluster_model(content)
+    is_cluster = document["kind"] == "cluster"
     if document["version"] == 1:
-        content = _patterns_from_version_1(content)
-    return _pattern_model(content)
+        content = (
+            _clusters_from_version_1(content) if is_cluster else _patterns_from_version_1(content)
+        )
+    return _cluster_model(content) if is_cluster else _pattern_model(content)
+
+
+def _clusters_from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    markers = {part["name"]: KINDS[part["coding"]["kind"]][0] for part in content["parts"]}
+    return content | {"plan": ReadPlan(markers=markers).to_dict()}
 
 
 def _patterns_from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    window = Window(**content["window"])
+    window, markers = Window(**content["window"]), {content["marker"]: KINDS["vl"][0]}
     # A viral load called "vl" was found by default, as any CD4 count then was.
-    opened_with_cd4 = window and window.origin == "first" and content["marker"] == "vl"
+    if window and window.origin == "first" and content["marker"] == "vl":
+        markers["cd4"] = KINDS["cd4"][0].changed(optional=True)
     return content | {
-        "origin_markers": {"cd4": "cd4"} if opened_with_cd4 else {},
+        "plan": ReadPlan(markers=markers).to_dict(),
         # The labels of tests/models_v1 are a promise, and SLVL's bounds would change one.
         "unchecked": ["SLVL"],
     }
@@ -143,6 +153,7 @@ def _pattern_model(content: dict[str, Any]) -> PatternModel:
         "scale": arrays(Scale, content["scale"]),
         "coding": Coding(**content["coding"]),
         "window": Window(**content["window"]),
+        "plan": msgspec.convert(content["plan"], ReadPlan),
     }
     model = PatternModel(**content | built)
     if not set(model.classes) <= set(PATTERNS):
@@ -171,6 +182,7 @@ def _cluster_model(content: dict[str, Any]) -> ClusterModel:
         "labels": labels,
         "distance": Distance(**content["distance"]),
         "window": Window(**content["window"]),
+        "plan": msgspec.convert(content["plan"], ReadPlan),
     }
     return ClusterModel(**content | built)
 

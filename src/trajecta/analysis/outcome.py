@@ -44,6 +44,10 @@ class Request:
                 f"--event must look like status=2 or status=1,2, not {self.event!r}."
             )
 
+    def columns_of(self, cohort: Cohort) -> Cohort:
+        """The cohort, with the per-patient columns that are asked for here."""
+        return cohort.with_columns(self.columns, [self.event_time] if self.event_time else [])
+
     @property
     def columns(self) -> list[str]:
         """The per-patient columns that the cohort must keep, apart from `event_time`."""

@@ -12,6 +12,7 @@ from trajecta.cohort.coding import Coding
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.days import Window
 from trajecta.cohort.marker import Marker
+from trajecta.cohort.plan import ReadPlan
 from trajecta.cohort.series import SeriesSet
 from trajecta.patterns.centres import CENTRES
 from trajecta.patterns.classifiers import Logistic, Neighbours, Radial, Tree, class_shares
@@ -40,8 +41,8 @@ class PatternModel:
     coding: Coding
     min_results: int
     window: Window
-    origin_markers: dict[str, str]
-    """The other markers, and their kinds, whose first result could open the window."""
+    plan: ReadPlan
+    """How its cohort was read. Any other marker in it is one that could open the window."""
     unchecked: list[str] = field(default_factory=list)
     """Names that stand even where the results contradict them."""
 
@@ -55,7 +56,7 @@ class PatternModel:
     @property
     def markers(self) -> dict[str, str]:
         """The markers that it needs, as `read_cohort` takes them."""
-        return {self.marker: "vl", **self.origin_markers}
+        return {name: marker.kind for name, marker in self.plan.markers.items()}
 
     @property
     def needs_origin(self) -> bool:

@@ -110,18 +110,19 @@ class Training:
     ) -> PatternModel:
         cohort = self.cohort
         opens_with_any = cohort.window and cohort.window.origin == "first"
-        others = {name: one.kind for name, one in cohort.markers.items() if one.kind != "vl"}
+        marker = cohort.viral_load().name
+        others = [name for name in cohort.markers if name != marker and opens_with_any]
         return PatternModel(
             method=method,
             classes=fitted.classes,
             classifier=classifier,
             envelope=classifier if isinstance(classifier, Radial) else fitted.balls,
             scale=fitted.scale,
-            marker=cohort.viral_load().name,
+            marker=marker,
             coding=self.coding,
             min_results=cohort.min_results or FEWEST_RESULTS,
             window=cohort.window,
-            origin_markers=others if opens_with_any else {},
+            plan=cohort.plan.for_model([marker], optional=others),
         )
 
     def _is_repeated_by(self, model: PatternModel) -> bool:

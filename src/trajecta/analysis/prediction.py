@@ -37,9 +37,12 @@ def in_model_window(cohort: Cohort, window: Window, first_of: Sequence[Marker]) 
         return cohort
     if cohort.origin_stated:
         window = replace(window, origin=cohort.window.origin)
-    if window.origin_column and window.origin_column not in cohort.timed:
-        raise TrajectaError(
-            f"The model counts days from {window.origin!r}. Read the cohort with "
-            f"origin={window.origin!r}, or with the column that holds that time."
-        )
+    if window.origin_column:
+        try:
+            cohort = cohort.with_columns([], times=[window.origin_column])
+        except TrajectaError as error:
+            raise TrajectaError(
+                f"The model counts days from {window.origin!r}. Name the column that holds that "
+                f"time as the origin. {error}"
+            ) from None
     return windowed(cohort, window, first_of)

@@ -117,5 +117,14 @@ def _add_reading(analysis: Analysis) -> None:
         analysis.notes.append(
             "A few cells were not understood, and were left out. `trajecta inspect` lists them."
         )
+    if left_out.get("date far from all others"):
+        analysis.notes.append(
+            "A few dates lie years from all others, and were left out as slips. `trajecta inspect` "
+            "lists them."
+        )
+    if account.shared_ids:
+        analysis.notes.append(
+            "A few ids have two sexes or birth dates. Check that each is one person's."
+        )
     if left_out.get("no time") or left_out.get("no patient id"):
         analysis.notes.append("Some rows have no time or no patient id, and were left out.")

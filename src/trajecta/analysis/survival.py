@@ -25,10 +25,14 @@ def check_event(cohort: Cohort, request: Request) -> None:
             "patient survived, so comparing their survival would be biased. Give --until-day, "
             "such as 730: only results up to it are used, and only patients still at risk then."
         )
-    if request.event_time not in cohort.timed:
-        raise TrajectaError(f"Read {request.event_time!r} as a time, with keep_times.")
+    has_origin = cohort.origin_stated or cohort.window.origin_column
+    if request.event_time in cohort.patient_columns.from_origin and not has_origin:
+        raise TrajectaError(
+            f"The visits have dates, and {request.event_time!r} is a length of time. Say where it "
+            "starts, with --origin first or --origin COL."
+        )
     name = request.event.partition("=")[0]
-    for column in cohort.varying & {name, request.event_time}:
+    for column in cohort.patient_columns.varying & {name, request.event_time}:
         raise TrajectaError(
             f"Column {column!r} changes within patients. --event and --event-time need each "
             "patient's final status and time on all of their rows."
@@ -53,10 +57,12 @@ def add_survival(analysis: Analysis) -> None:
     patients, landmark = analysis.selection.patients, cohort.window.until_day or 0.0
     ends = cohort.column(str(request.event_time)).to_numpy()[patients]
     happened = _happened(cohort, str(request.event))[patients]
+    origins = cohort.origins[patients]
+    if request.event_time in cohort.patient_columns.from_origin:
+        ends = origins + ends
     if cohort.as_of:  # What came later was not yet known.
         is_later = cohort.as_of.leaves_out(ends)
         ends, happened = np.where(is_later, cohort.as_of.day, ends), happened & ~is_later
-    origins = cohort.origins[patients]
     days = ends - origins
     at_risk = is_after(landmark, ends, origins, cohort.axis == "dates")
     outcomes = ["event", "censored", "not at risk at the landmark"]

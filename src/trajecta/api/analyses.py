@@ -65,7 +65,7 @@ def find_patterns(
             A column of known labels to score the groups against.
         event, event_time : str, optional
             As in "status=2", and the column of its time. They need a cohort read with
-            ``until_day``. All these columns must be read with ``keep`` or ``keep_times``.
+            ``until_day``.
 
     Returns
     -------
@@ -81,7 +81,7 @@ def find_patterns(
     _check(cohort, shared)
     request = PatternRequest(k=k, classifier=classifier, compare=compare, as_of=as_of, **shared)
     with using_threads(jobs):
-        return Result(analyse_patterns(cohort, request))
+        return Result(analyse_patterns(request.columns_of(cohort), request))
 
 
 def cluster_trajectories(
@@ -178,7 +178,7 @@ def cluster_trajectories(
         **shared,
     )
     with using_threads(jobs):
-        return Result(analyse_clusters(cohort, request, executor))
+        return Result(analyse_clusters(request.columns_of(cohort), request, executor))
 
 
 def classify(
@@ -222,7 +222,7 @@ def classify(
     fitted = model if isinstance(model, Model) else load_model(model)
     check_uses_executor(fitted, executor is not None)
     with using_threads(jobs):
-        return Result(classify_cohort(cohort, fitted, request, executor))
+        return Result(classify_cohort(request.columns_of(cohort), fitted, request, executor))
 
 
 def check_uses_executor(model: Model, is_given: bool) -> None:

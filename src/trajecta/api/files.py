@@ -9,7 +9,6 @@ from typing import Any
 
 from trajecta.analysis.model_file import load_model
 from trajecta.analysis.outcome import Model, Request
-from trajecta.analysis.pattern_model import PatternModel
 from trajecta.api.analyses import check_uses_executor, classify, cluster_trajectories, find_patterns
 from trajecta.api.result import Result
 from trajecta.reading.options import ReadOptions
@@ -56,9 +55,7 @@ def analyse_files(
 
 def _reading_for(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """The reading options that a model needs, beside those that the user gave."""
-    # By default both are found too, and a file without CD4 counts is no fault.
-    is_default = isinstance(model, PatternModel) and model.markers == {"vl": "vl", "cd4": "cd4"}
-    needed: dict[str, Any] = {} if is_default else {"markers": model.markers}
+    needed: dict[str, Any] = {"plan": model.plan}
     has_window = "from_day" in given or "until_day" in given
     if model.needs_origin and model.window.origin_column and not has_window:
         needed["origin"] = model.window.origin

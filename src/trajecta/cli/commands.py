@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -31,6 +32,10 @@ class Command(click.Command):
                     list(filter(None, (option.get_help_record(ctx) for option in members)))
                 )
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
         from trajecta.cli.progress import showing_progress
 
@@ -43,7 +48,7 @@ class Command(click.Command):
             with showing_progress(ctx.params.pop("quiet", False)):
                 super().invoke(ctx)
         except TrajectaError as error:
-            _refuse(ctx, str(error))
+            _refuse(ctx, str(error) + _with_answers(ctx, getattr(error, "answers", [])))
         except MemoryError:
             _refuse(ctx, "The memory ran out. Give a smaller --sample, or allow more memory.")
         except OSError as error:
@@ -54,6 +59,13 @@ class Command(click.Command):
         except KeyboardInterrupt:
             click.echo("Stopped. No partial results were left.", err=True)
             ctx.exit(_INTERRUPTED)
+
+
+def _with_answers(ctx: click.Context, answers: list[str]) -> str:
+    if not answers:
+        return ""
+    command = shlex.join(["trajecta", str(ctx.info_name), *ctx.meta["arguments"], *answers])
+    return f"\nIf the first choice is right each time, run:\n  {command}"
 
 
 def _refuse(ctx: click.Context, message: str) -> None:
@@ -124,15 +136,21 @@ def demo(out: str, overwrite: bool) -> None:
 
 @main.command()
 @options.files
-@section("Options", ("--json as_json", "Print the account as JSON.", FLAG), options.QUIET)
+@section(
+    "Options",
+    ("--json as_json", "Print the account as JSON.", FLAG),
+    ("--save-plan", "Write how the files were read, to edit or reuse.", text("FILE.toml")),
+    ("--overwrite", "Replace an earlier plan.", FLAG),
+    options.QUIET,
+)
 @options.reading
 def inspect(files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     """Show how files are understood, and analyse nothing."""
+    from trajecta.api.inspection import inspect_files
     from trajecta.cli.terminal import show_account
-    from trajecta.reading.read import read_cohort
 
     with _killed_by_interrupt():
-        account = read_cohort(files, **reading).account
+        account = inspect_files(files, **reading)
     if as_json:
         click.echo(json.dumps(account.to_dict(), indent=1))
     else:

@@ -1,5 +1,6 @@
 """The options that several commands share. Their values are checked by the library."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,17 @@ def pairs(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Param
             ) from None
 
     return gather
+
+
+def _markers(
+    _: click.Context, __: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str | None]:
+    """A test's own name may hold "=", so only a single word after the last one is a kind."""
+    markers: dict[str, str | None] = {}
+    for text in given:
+        with_kind = re.fullmatch(r"(.+)=\s*([A-Za-z][\w-]*)\s*", text)
+        markers[(with_kind[1] if with_kind else text).strip()] = with_kind and with_kind[2].lower()
+    return markers
 
 
 class Sectioned(click.Option):
@@ -65,12 +77,20 @@ files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 
 reading = section(
     "Reading (ordinary files need none)",
-    ("--id", "The column of patient ids.", COLUMN),
+    ("--plan", "Read as this file says; `inspect --save-plan` writes one.", text("FILE")),
+    ("--id", "The column of patient ids. Repeatable.", text("COL", multiple=True)),
     ("--time", "The column of dates or times.", COLUMN),
     ("--time-unit", "days, weeks, months or years.", text("UNIT")),
     ("--date-order", "dmy, mdy or ymd.", text("ORDER")),
-    ("--marker markers", "A column or test, as vl, log10-vl, cd4, log or linear. Repeatable.",
-     text("NAME=KIND", multiple=True, callback=pairs(str.lower))),
+    ("--marker markers", "A column or test, and perhaps its kind: vl, log10-vl, ln-vl, cd4, "
+     "sqrt-cd4, cd4-percent, ct, log, root or linear. Repeatable.",
+     text("NAME[=KIND]", multiple=True, callback=_markers)),
+    ("--use", "Read a test or column that was asked about. Repeatable.",
+     text("NAME", multiple=True)),
+    ("--ignore", "Pass over a test, column, specimen or spelling. Repeatable.",
+     text("NAME", multiple=True)),
+    ("--unit units", "What results in a unit are multiplied by. Repeatable.",
+     text("UNIT=N", multiple=True, callback=pairs(float))),
     ("--test", "With a row per result: the column of test names.", COLUMN),
     ("--result", "With a row per result: the column of results.", COLUMN),
     ("--lower-limit", "Viral loads at or under N are below it; 0 infers no limit.", NUMBER),
@@ -81,6 +101,7 @@ reading = section(
     ("--encoding", "If not UTF-8, UTF-16 or cp1252.", text("NAME")),
     ("--decimal", "The decimal mark: point or comma.", text("MARK")),
     ("--id-case", "Ids that differ only in case are the same or distinct.", text("RULE")),
+    ("--id-zeros", "007 and 7 in two files are the same or distinct.", text("RULE")),
     ("--origin", "Day 0: first (result), zero, or a per-patient column.", text("ORIGIN")),
     ("--from-day", "Leave out results before this day, or 24w, 6m, 2y.", text("DAY")),
     ("--until-day", "Leave out results after this day, or 24w, 6m, 2y.", text("DAY")),

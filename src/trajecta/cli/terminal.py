@@ -82,10 +82,7 @@ def show_account(account: Account) -> None:
                 ["Time", f"{', '.join(file.time_columns) or 'in the headers'} ({file.time_unit})"],
                 *([f"Marker {name}", where] for name, where in file.markers.items()),
                 *(
-                    [
-                        "Not understood",
-                        f"{cell['text']!r} in column {cell['column']}, row {cell['row']}",
-                    ]
+                    ["Left out", f"{cell['text']!r} in column {cell['column']}, row {cell['row']}"]
                     for cell in file.unreadable[:_MOST_LISTED]
                 ),
                 *[["", "--json lists more"]] * (len(file.unreadable) > _MOST_LISTED),
@@ -97,6 +94,11 @@ def show_account(account: Account) -> None:
         "In all",
         [
             ["Patients", f"{account.patients:,}"],
+            *(
+                [["Ids with two sexes or birth dates", f"{account.shared_ids:,}"]]
+                if account.shared_ids
+                else []
+            ),
             ["Rows read, once for each marker", f"{account.rows_read:,}"],
             ["= results used", f"{account.results_used:,}"],
             *([f"+ left out: {why}", f"{count:,}"] for why, count in account.left_out.items()),
@@ -105,7 +107,8 @@ def show_account(account: Account) -> None:
 
 
 def _marker_rows(marker: MarkerAccount) -> list[list[str]]:
-    rows = [
+    rows = [["Unit and transform", f"{marker.unit or 'not named'}; {marker.transform}"]]
+    rows += [
         [status.capitalize(), f"{count:,}"] for status, count in marker.by_status.items() if count
     ]
     rows += [[f"Left out: {why}", f"{count:,}"] for why, count in marker.left_out.items()]
@@ -120,6 +123,8 @@ def _marker_rows(marker: MarkerAccount) -> list[list[str]]:
     if marker.unflagged_limit:
         pile = f"{marker.unflagged_limit:.4g}, from {marker.at_unflagged_limit:,} results"
         rows.append(["Inferred lower limit", f"{pile}, unless --lower-limit is given"])
+    if marker.piles:
+        rows.append(["Measured results pile up at", "; ".join(map(number, marker.piles))])
     if marker.zeros_replaced:
         rows.append(["Zeros, taken as half the smallest value", f"{marker.zeros_replaced:,}"])
     spread = ", ".join(f"{name} {count:g}" for name, count in marker.results_per_patient.items())

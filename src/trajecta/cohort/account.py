@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from trajecta.cohort.coding import unflagged_limit
 from trajecta.cohort.marker import Marker, Status
+from trajecta.cohort.piles import piles, unflagged_limit
 
 
 @dataclass
@@ -28,6 +28,9 @@ class FileAccount:
 @dataclass
 class MarkerAccount:
     kind: str
+    analyte: str
+    unit: str | None
+    transform: str | None
     rows_read: int
     results_used: int
     left_out: dict[str, int]
@@ -38,6 +41,8 @@ class MarkerAccount:
     upper_limits: list[float]
     unflagged_limit: float | None
     at_unflagged_limit: int
+    piles: list[float]
+    """Usual assay limits, or any marker's extremes, at which measured results pile up."""
     zeros_replaced: int
     """For the kind "log": results that have no logarithm, and take half the smallest that has."""
     results_per_patient: dict[str, float]
@@ -49,6 +54,9 @@ class MarkerAccount:
         spread = np.percentile(marker.counts, [0, 50, 100]).tolist()
         return cls(
             kind=marker.kind,
+            analyte=marker.plan.analyte,
+            unit=marker.plan.unit,
+            transform=marker.plan.scale,
             rows_read=len(marker.times) + left_out.total(),
             results_used=len(marker.times),
             left_out=dict(left_out),
@@ -61,6 +69,7 @@ class MarkerAccount:
             upper_limits=np.unique(marker.values[marker.status == Status.ABOVE]).tolist(),
             unflagged_limit=pile,
             at_unflagged_limit=int(np.sum(piled)),
+            piles=piles(marker),
             zeros_replaced=int(np.sum(~(marker.values > 0))) if marker.kind == "log" else 0,
             results_per_patient=dict(zip(("fewest", "median", "most"), spread, strict=True)),
         )
@@ -75,6 +84,8 @@ class Account:
     other_rows: dict[str, int]
     """Rows that belong to no marker, by reason."""
     patients: int
+    shared_ids: int
+    """Ids with two sexes or birth dates, too few to be more than slips."""
 
     @property
     def rows_read(self) -> int:

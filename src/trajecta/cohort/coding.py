@@ -1,33 +1,17 @@
 """Turn results into numbers. What is learnt to do so is kept in the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trajecta.cohort.marker import Marker, Status
+from trajecta.cohort.piles import DETECTED_COPIES, LOG_ROUNDING, older_limits, unflagged_limit
 from trajecta.runtime.arrays import Floats
 from trajecta.runtime.errors import TrajectaError
 
 MOST_COPIES = 1e7
-_DETECTED_COPIES = 48.0  # Farooq et al. coded "POS < 48" as 48.
 _DEFAULT_FLOOR = 50.0
-_HIGHEST_UNFLAGGED_LIMIT = 1_000
-_PILE_SHARE, _PILE_PATIENTS = 0.05, 3
-_LOG10_ROUNDING = 10**0.005  # A limit of 50 copies is stored as 1.70.
-
-
-def unflagged_limit(marker: Marker) -> float | None:
-    """The limit that a pile of results at the smallest measured viral load stands for."""
-    measured = marker.status == Status.MEASURED
-    if marker.kind != "vl" or not measured.any():
-        return None
-    lowest = float(marker.values[measured].min())
-    if not _DETECTED_COPIES < lowest <= _HIGHEST_UNFLAGGED_LIMIT:
-        return None
-    pile = np.flatnonzero(measured & (marker.values == lowest))
-    patients = len(np.unique(np.searchsorted(marker.offsets, pile, side="right")))
-    is_pile = len(pile) >= _PILE_SHARE * len(marker.values) and patients >= _PILE_PATIENTS
-    return lowest if is_pile else None
 
 
 def _censored(marker: Marker, limit: float | None, stated: bool) -> Marker:
@@ -37,9 +21,17 @@ def _censored(marker: Marker, limit: float | None, stated: bool) -> Marker:
     affected = marker.status == Status.MEASURED
     if stated:
         affected |= marker.status == Status.DETECTED_BELOW
-    affected &= marker.values <= limit * (_LOG10_ROUNDING if marker.read_as_log10 else 1)
+    affected &= marker.values <= limit * (LOG_ROUNDING if marker.read_as_log10 else 1)
     status = np.where(affected, np.int8(Status.BELOW), marker.status)
     return replace(marker, status=status, values=np.where(affected, limit, marker.values))
+
+
+def _censored_at(marker: Marker, limits: Sequence[float]) -> Marker:
+    """Mark the results that equal one of these limits as below it."""
+    if not limits:
+        return marker
+    affected = (marker.status == Status.MEASURED) & np.isin(marker.values, limits)
+    return replace(marker, status=np.where(affected, np.int8(Status.BELOW), marker.status))
 
 
 @dataclass(frozen=True)
@@ -52,6 +44,8 @@ class Coding:
     inferred: bool = False
     floor: float | None = None
     """Viral load's floor, or what stands for zero in a marker of the kind "log"."""
+    older_limits: Sequence[float] = ()
+    """Limits that were stored as plain numbers, beside a newer assay's lower results."""
 
     @classmethod
     def fit(cls, marker: Marker, lower_limit: float | None) -> "Coding":
@@ -63,24 +57,30 @@ class Coding:
         if lower_limit:
             return cls("vl", float(lower_limit), floor=float(lower_limit))
         pile = unflagged_limit(marker) if lower_limit is None else None
-        limits = _censored(marker, pile, stated=False).lower_limits()
+        older = older_limits(marker, above=pile) if lower_limit is None else []
+        limits = _censored_at(_censored(marker, pile, stated=False), older).lower_limits()
         floor = max(limits, key=lambda limit: (limits[limit], limit), default=_DEFAULT_FLOOR)
-        return cls("vl", pile or lower_limit, pile is not None, floor)
+        return cls("vl", pile or lower_limit, pile is not None, floor, older)
 
     def censor(self, marker: Marker, lower_limit: float | None = None) -> Marker:
         """Apply the fitted limit, and one stated for this batch. Nothing is inferred here."""
         marker = _censored(marker, self.limit, stated=not self.inferred)
+        marker = _censored_at(marker, self.older_limits)
         return _censored(marker, lower_limit, stated=True)
 
     def check_batch(self, marker: Marker, lower_limit: float | None) -> None:
         """Stop at a pile of results that looks like a limit which the model does not know."""
-        pile = unflagged_limit(marker) if lower_limit is None and self.limit != 0 else None
-        if pile and pile > (self.limit or 0) * _LOG10_ROUNDING:
-            raise TrajectaError(
-                f"Many viral loads equal {pile:.4g} copies/mL and none is lower, which looks like "
-                f"an assay's limit that the model does not know. Give --lower-limit {pile:.4g} if "
-                "it is one, or --lower-limit 0 if they are measured values."
-            )
+        if lower_limit is not None or self.limit == 0:
+            return
+        lowest = unflagged_limit(marker)
+        for pile in filter(None, [*reversed(older_limits(marker, above=lowest)), lowest]):
+            is_known = np.isclose(pile, self.older_limits, LOG_ROUNDING - 1).any()
+            if pile > (self.limit or 0) * LOG_ROUNDING and not is_known:
+                raise TrajectaError(
+                    f"Many viral loads equal {pile:.4g} copies/mL, which looks like an assay's "
+                    f"limit that the model does not know. Give --lower-limit {pile:.4g} if it is "
+                    "one, or --lower-limit 0 if they are measured values."
+                )
 
     def scaled(self, marker: Marker, root_cd4: bool) -> Floats:
         """A censored marker's values, on the scale where shapes are compared."""
@@ -90,12 +90,13 @@ class Coding:
         values = np.nan_to_num(marker.values)
         if self.kind == "log":
             return np.log10(np.where(values > 0, values, self.floor or 1))
-        return np.sqrt(values) if self.kind == "cd4" and root_cd4 else values
+        is_root = self.kind == "root" or (self.kind == "cd4" and root_cd4)
+        return np.sqrt(values) if is_root else values
 
 
 def coded_copies(marker: Marker) -> Floats:
     """A censored marker's viral loads as Farooq et al. coded them, whatever the lab's wording."""
     copies = np.where(marker.status >= Status.DETECTED_BELOW, marker.values, 0.0)
     detected = marker.status == Status.DETECTED_BELOW
-    copies[detected] = np.fmin(copies[detected], _DETECTED_COPIES)
+    copies[detected] = np.fmin(copies[detected], DETECTED_COPIES)
     return np.minimum(copies, MOST_COPIES, out=copies)

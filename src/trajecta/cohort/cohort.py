@@ -1,7 +1,8 @@
 """The cohort: all that an analysis knows of the patients."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,38 @@ import polars as pl
 from trajecta.cohort.account import Account
 from trajecta.cohort.days import AsOf, TimeAxis, Window
 from trajecta.cohort.marker import Marker, Status
+from trajecta.cohort.plan import ReadPlan
 from trajecta.runtime.arrays import Floats
 from trajecta.runtime.errors import TrajectaError, quoted
+
+
+@dataclass(frozen=True)
+class PatientColumns:
+    """Columns such as age, with a row per patient."""
+
+    values: pl.DataFrame
+    timed: frozenset[str]
+    """Those that are times on the cohort's axis."""
+    from_origin: frozenset[str]
+    """Those of the times that are days from each patient's origin, beside dated visits."""
+    varying: frozenset[str]
+    """Those that change within some patient."""
+    identifying: Mapping[str, str]
+    """Those that no report may show, and what each seems to hold."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Where a cohort came from. It is never published."""
+
+    folder: Path
+    files: Sequence[str | os.PathLike[str]]
+    """From `folder`. Saving must spare them."""
+    read_again: Callable[["Cohort", Sequence[str], Sequence[str]], "Cohort"]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.folder / Path(file).expanduser() for file in self.files]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,8 +60,10 @@ class Cohort:
         Each marker's times, values and statuses, in flat arrays.
     columns : polars.DataFrame
         The per-patient columns named in ``keep`` and ``keep_times``.
+    plan : ReadPlan
+        How the files were understood, to save, edit or give to another reading.
     account : Account
-        How the files were read, and what was left out.
+        What became of every row.
 
     Examples
     --------
@@ -45,18 +78,12 @@ class Cohort:
     origins: Floats
     """Each patient's day 0 on the time axis, or NaN."""
     window: Window
-    columns: pl.DataFrame
-    timed: frozenset[str]
-    """The per-patient columns that are times on `axis`."""
-    varying: frozenset[str]
-    """The per-patient columns that change within some patient."""
-    identifying: Mapping[str, str]
-    """The per-patient columns that no report may show, and what each seems to hold."""
+    patient_columns: PatientColumns
     lower_limit: float | None
     min_results: int | None
     account: Account
-    sources: tuple[Path, ...]
-    """The files that were read, which saving must spare. They are never published."""
+    plan: ReadPlan
+    inputs: Inputs
     origin_stated: bool
     as_of: AsOf | None = None
     unwindowed: "Cohort | None" = None
@@ -104,13 +131,24 @@ class Cohort:
             )
         return found[0]
 
+    @property
+    def columns(self) -> pl.DataFrame:
+        return self.patient_columns.values
+
     def column(self, name: str) -> pl.Series:
-        if name not in self.columns.columns:
-            raise TrajectaError(
-                f"The cohort has no per-patient column {name!r}. Read it with keep=[{name!r}], "
-                "or with keep_times if it is a time."
-            )
-        return self.columns[name]
+        """A per-patient column, which is read now if it was not kept."""
+        return self.with_columns([name]).columns[name]
+
+    def with_columns(self, names: Sequence[str], times: Sequence[str] = ()) -> "Cohort":
+        """The same cohort, with these per-patient columns and times too."""
+        held = self.patient_columns
+        if set(names) <= set(held.values.columns) and set(times) <= held.timed:
+            return self
+        timed = sorted({*held.timed, *times})
+        keep = [name for name in (*held.values.columns, *names) if name not in timed]
+        columns = self.inputs.read_again(self, keep, timed).patient_columns
+        whole = self.unwindowed and replace(self.unwindowed, patient_columns=columns)
+        return replace(self, patient_columns=columns, unwindowed=whole)
 
     def to_frame(self) -> pl.DataFrame:
         """A row per result: patient, marker, time, value and status.

@@ -6,11 +6,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from trajecta.cohort.plan import MarkerPlan
 from trajecta.runtime.arrays import Bools, Floats, Ints, offsets_of, take_runs
 
 Statuses = NDArray[np.int8]
-
-KINDS = ("vl", "log10-vl", "cd4", "log", "linear")
 
 
 class Status(IntEnum):
@@ -38,16 +37,21 @@ class Marker:
     """Patient i's results are ``offsets[i]:offsets[i + 1]`` of each array, in order of time.
 
     A censored result's value is its limit, or NaN if the file names none. Viral load is always
-    held in copies/mL, under the kind "vl".
+    held in copies/mL, and a CD4 count in cells/µL.
     """
 
     name: str
-    kind: str
+    plan: MarkerPlan
+    """Its analyte, unit, transform and label."""
     times: Floats
     values: Floats
     status: Statuses
     offsets: Ints
     read_as_log10: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.plan.kind
 
     @property
     def counts(self) -> Ints:

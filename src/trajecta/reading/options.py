@@ -3,68 +3,112 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, get_args
 
 from trajecta.cohort.days import DAYS_PER, Window, parse_day
-from trajecta.cohort.marker import KINDS
-from trajecta.runtime.errors import TrajectaError, check_choice, check_count, check_number
+from trajecta.cohort.plan import KINDS, DateOrder, DecimalMark, IdRule, ReadPlan, TimeUnit
+from trajecta.runtime.errors import TrajectaError, check_choice, check_count, check_number, quoted
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-DECIMAL_MARKS = ("point", "comma")
-ID_CASES = ("same", "distinct")
+_CHOICES = {
+    "time_unit": TimeUnit,
+    "date_order": DateOrder,
+    "decimal": DecimalMark,
+    "id_case": IdRule,
+    "id_zeros": IdRule,
+}
+_CENSORING = {
+    "below": "<",
+    "above": ">",
+    "undetected": "not detected",
+    "measured": "",
+    "missing": "n/a",
+}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """`read_cohort` describes each of these."""
 
-    id: str | None = None
+    plan: ReadPlan = field(default_factory=ReadPlan)
+    id: Sequence[str] = ()
     time: str | None = None
-    time_unit: str | None = None
-    date_order: str | None = None
-    markers: Mapping[str, str] = field(default_factory=dict)
+    time_unit: TimeUnit | None = None
+    date_order: DateOrder | None = None
+    markers: Mapping[str, str | None] = field(default_factory=dict)
     test: str | None = None
     result: str | None = None
+    use: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    units: Mapping[str, float] = field(default_factory=dict)
     lower_limit: float | None = None
     min_results: int | None = None
     sheet: str | None = None
     encoding: str | None = None
-    decimal: str | None = None
-    id_case: str | None = None
+    decimal: DecimalMark | None = None
+    id_case: IdRule | None = None
+    id_zeros: IdRule | None = None
     censor: str | None = None
     result_map: str | os.PathLike[str] | Mapping[str, str] | None = None
     origin: str | None = None
     from_day: float | str | None = None
     until_day: float | str | None = None
     keep: Sequence[str] = ()
-    keep_times: Sequence[str] | Mapping[str, str | None] = ()
+    keep_times: Sequence[str] | Mapping[str, TimeUnit | None] = ()
 
     def __post_init__(self) -> None:
-        choices = {
-            "time_unit": DAYS_PER,
-            "date_order": DATE_ORDERS,
-            "decimal": DECIMAL_MARKS,
-            "id_case": ID_CASES,
-        }
-        for option, allowed in choices.items():
-            if getattr(self, option) is not None:
-                check_choice(option, getattr(self, option), allowed)
-        if not isinstance(self.markers, Mapping):
-            raise TrajectaError('markers must map names to kinds, as in {"rna": "vl"}.')
-        for name, kind in self.markers.items():
-            check_choice(f"The kind of marker {name!r}", kind, KINDS)
-        for option in ("keep", "keep_times"):
+        for option in ("id", "use", "ignore", "keep", "keep_times", "markers"):
             if isinstance(getattr(self, option), str):
-                object.__setattr__(self, option, [getattr(self, option)])
+                self._set(option, [getattr(self, option)])
+        if not isinstance(self.markers, Mapping):
+            self._set("markers", dict.fromkeys(self.markers))
+        if not isinstance(self.plan, ReadPlan):
+            self._set("plan", ReadPlan.load(self.plan))
+        for option, choices in _CHOICES.items():
+            if getattr(self, option) is not None:
+                check_choice(option, getattr(self, option), get_args(choices))
+        for name, kind in self.markers.items():
+            if kind is not None:
+                check_choice(f"The kind of marker {name!r}", kind, KINDS)
+        for unit, factor in self.units.items():
+            check_number(f"The factor of {unit!r}", factor, 1e-100)
         if self.lower_limit is not None:
             check_number("--lower-limit", self.lower_limit, 0)
         if self.min_results is not None:
             check_count("--min-results", self.min_results, 1)
         for name in self.keep_times:
-            if (unit := self.unit_of(name)) is not None:
-                check_choice(f"The unit of {name!r}", unit, DAYS_PER)
+            if (given := self.unit_of(name)) is not None:
+                check_choice(f"The unit of {name!r}", given, DAYS_PER)
         first, last = self.window.from_day, self.window.until_day
         if first is not None and last is not None and first > last:
             raise TrajectaError("--from-day must not be after --until-day.")
+
+    def _set(self, option: str, value: Any) -> None:
+        object.__setattr__(self, option, value)
+
+    @property
+    def censoring(self) -> tuple[str, dict[str, str]] | None:
+        """The column that --censor names, and the words that its codes stand for."""
+        if not self.censor:
+            return None
+        name, _, listed = self.censor.rpartition(":")
+        pairs = [[part.strip().lower() for part in pair.split("=")] for pair in listed.split(",")]
+        if not name or any(len(pair) != 2 or pair[1] not in _CENSORING for pair in pairs):
+            raise TrajectaError(
+                f"--censor must look like cens:1=below,2=above, with meanings among "
+                f"{quoted(_CENSORING)}, not {self.censor!r}."
+            )
+        return name, {code: _CENSORING[meaning] for code, meaning in pairs}
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that may hold ids, by the options or the plan."""
+        return [*self.id, *(name for table in self.plan.tables for name in table.id)]
+
+    @property
+    def named_columns(self) -> list[str | None]:
+        """The same for results."""
+        planned = [source.column for table in self.plan.tables for source in table.results]
+        return [*self.markers, self.result, *planned]
 
     @property
     def window(self) -> Window:
@@ -72,7 +116,7 @@ class ReadOptions:
         last = None if self.until_day is None else parse_day("--until-day", self.until_day)
         return Window(self.origin or "first", first, last)
 
-    def unit_of(self, column: str) -> str | None:
+    def unit_of(self, column: str) -> TimeUnit | None:
         """The unit that the user gave a per-patient time."""
         return self.keep_times.get(column) if isinstance(self.keep_times, Mapping) else None
 

@@ -2,43 +2,63 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from trajecta.cohort.cohort import Cohort
-from trajecta.reading.assemble import assemble
-from trajecta.reading.extract import Extract, extract
-from trajecta.reading.formats import open_table
-from trajecta.reading.layouts import plan_table
-from trajecta.reading.names import same_name
+from trajecta.cohort.cohort import Cohort, Inputs
+from trajecta.cohort.plan import KINDS, MarkerPlan, ReadPlan, TablePlan
+from trajecta.reading.detect.draft import Draft, Wanted, wanted_markers
+from trajecta.reading.detect.tables import ask_for_markers, closest_plan, detect_table
 from trajecta.reading.options import ReadOptions
-from trajecta.reading.overrides import load_result_map, with_censoring
+from trajecta.reading.parse.assemble import assemble
+from trajecta.reading.parse.context import Reading
+from trajecta.reading.parse.extract import Extract, extract
+from trajecta.reading.parse.numbering import number_patients
+from trajecta.reading.parse.result_map import load_result_map
+from trajecta.reading.parse.unreadable import check_unreadable
+from trajecta.reading.questions import OpenQuestionsError, Questions
+from trajecta.reading.requests import check_found, check_options_applied
+from trajecta.reading.sources.formats import Loaded, can_stack, load_inputs, open_tables
+from trajecta.reading.sources.table import Table
 from trajecta.runtime import progress
 from trajecta.runtime.errors import TrajectaError, quoted
+
+_MOST_BYTES_KEPT = 2**24
 
 
 def read_cohort(*sources: Any, **options: Any) -> Cohort:
     """Read lab results from files or data frames, matched by patient id.
 
-    Ordinary files need no option. What is ambiguous raises an error that names the option.
+    Ordinary files need no option. One error lists all that is ambiguous, and how to settle it.
 
     Parameters
     ----------
     *sources : path, pandas or polars frame, or a list of them
-        CSV or TSV (also gzipped), xlsx or Parquet.
-    id, time : str, optional
-        The columns of the patient's id and the sample's time.
-    markers : dict of str to str, optional
-        Each marker's column or test name, and its kind: "vl", "log10-vl", "cd4", "log" or
-        "linear". By default, viral load and CD4 are found by name, and called "vl" and "cd4".
+        Text (also zipped), xlsx, Parquet, Stata, SPSS or SAS.
+    plan : ReadPlan or path, optional
+        How an earlier reading went, such as ``cohort.plan`` or ``model.plan``. The other options
+        override it.
+    id : str or list of str, optional
+        The column of the patient's id, or the columns that make it up.
+    time : str, optional
+        The column of the sample's time.
+    markers : list of str, or dict of str to str, optional
+        Each marker's column or test name, and perhaps its kind: "vl", "log10-vl", "ln-vl", "cd4",
+        "sqrt-cd4", "cd4-percent", "ct", "log", "root" or "linear". By default, viral load and CD4
+        are found by name, and called "vl" and "cd4".
     test, result : str, optional
         In a table with a row per result, the columns of the test's name and of its result.
+    use, ignore : list of str, optional
+        Tests, columns or spellings that an error asked about, to read or to pass over.
+    units : dict of str to float, optional
+        What a result in each of these units is multiplied by, as in ``{"IU/mL": 0.6}``.
     time_unit : {"days", "weeks", "months", "years"}, optional
     date_order : {"dmy", "mdy", "ymd"}, optional
     decimal : {"point", "comma"}, optional
-    id_case : {"same", "distinct"}, optional
-        Whether ids that differ only in letter case are one patient's.
+    id_case, id_zeros : {"same", "distinct"}, optional
+        Whether ids that differ only in letter case, or in leading zeros, are one patient's.
     sheet, encoding : str, optional
     lower_limit : float, optional
         Viral loads at or under it are below it. 0 only stops a limit from being inferred.
@@ -52,8 +72,9 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
     from_day, until_day : float or str, optional
         Keep only the results in this window, counted from `origin`: days, or "24w", "6m", "2y".
     keep, keep_times : list of str, optional
-        Per-patient columns to keep, such as age; and those that are times, such as that of death.
-        A dict gives each time's unit, as in ``keep_times={"futime": "days"}``.
+        Per-patient columns to read now, such as age; and those that are times, such as that of
+        death. An analysis reads any others that it needs. A dict gives each time's unit, as in
+        ``keep_times={"futime": "days"}``.
 
     Returns
     -------
@@ -72,83 +93,142 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
             f"{quoted(unknown)} is no reading option. They are {quoted(known, 30)}."
         )
     settings = ReadOptions(**{name: value for name, value in options.items() if value is not None})
-    inputs = [
-        one for given in sources for one in (given if isinstance(given, list | tuple) else [given])
+    given = [
+        one for some in sources for one in (some if isinstance(some, list | tuple) else [some])
     ]
-    if not inputs:
+    if not given:
         raise TrajectaError("Give at least one file or data frame to read.")
-    result_map = load_result_map(settings)
+    here = Path.cwd()
     with progress.task("Reading"):
-        files, listings = zip(
-            *(_read_one(source, settings, result_map, len(inputs) == 1) for source in inputs),
-            strict=True,
+        loaded = load_inputs(given)
+        others = (options.get("plan"), settings.result_map)
+        paths = [one for one in (*given, *others) if isinstance(one, str | os.PathLike)]
+        settings = _with_options_in_plan(settings)
+        # A frame is held as it was. Small files are too, and large ones are read again if need be.
+        is_small = (
+            sum(len(one.data) for one in loaded if isinstance(one, Loaded)) <= _MOST_BYTES_KEPT
         )
-        _check_found(files, "".join(listings), settings)
-        paths = [
-            Path(source).expanduser().absolute()
-            for source in (*inputs, settings.result_map)
-            if isinstance(source, str | os.PathLike)
+        kept = [
+            one if is_small or isinstance(one, Table) else here / Path(path).expanduser()
+            for one, path in zip(loaded, given, strict=True)
         ]
-        cohort = assemble(files, settings, paths)
-    _check_options_applied(files, cohort, settings)
+        return _read(loaded, settings, Inputs(here, paths, _Rereader(kept, settings)))
+
+
+@dataclass(frozen=True)
+class _Rereader:
+    """Reads the same inputs again, for per-patient columns that were not asked for at first."""
+
+    inputs: Sequence[Loaded | Table | Path]
+    options: ReadOptions
+
+    def __call__(self, cohort: Cohort, keep: Sequence[str], keep_times: Sequence[str]) -> Cohort:
+        loaded = [load_inputs([one])[0] if isinstance(one, Path) else one for one in self.inputs]
+        origin = self.options.window.origin_column
+        units = {name: self.options.unit_of(name) for name in keep_times if name != origin}
+        options = replace(self.options, keep=keep, keep_times=units)
+        again = _read(loaded, options, cohort.inputs)
+        if [file.sha256 for file in again.account.files] != [
+            file.sha256 for file in cohort.account.files
+        ]:
+            raise TrajectaError("A file has changed since the cohort was read. Read it again.")
+        return again
+
+
+def _with_options_in_plan(options: ReadOptions) -> ReadOptions:
+    """The plan with what the options override in it, and the options with what only it says."""
+    plan = options.plan
+    plan = plan.changed(
+        sheet=options.sheet or plan.sheet,
+        encoding=options.encoding or plan.encoding,
+        id_case=options.id_case or plan.id_case,
+        id_zeros=options.id_zeros or plan.id_zeros,
+        ignore=list(dict.fromkeys([*plan.ignore, *options.ignore])),
+    )
+    return replace(options, plan=plan, result_map=load_result_map(options))
+
+
+def _read(loaded: Sequence[Loaded | Table], options: ReadOptions, inputs: Inputs) -> Cohort:
+    if can_stack(loaded):
+        tables = open_tables(loaded, options, stack=True)
+        try:
+            return _read_tables(tables, options, inputs)
+        except TrajectaError:
+            # Files with one header may yet differ in their order of dates, or in their scale.
+            if all(len(table.files) == 1 for table in tables):
+                raise
+            with suppress(TrajectaError):
+                return _read_tables(open_tables(loaded, options, stack=False), options, inputs)
+            raise
+    return _read_tables(open_tables(loaded, options, stack=False), options, inputs)
+
+
+def _read_tables(tables: Sequence[Table], options: ReadOptions, inputs: Inputs) -> Cohort:
+    questions = Questions()
+    wanted = [_with_options(one, options) for one in wanted_markers(options)]
+    drafts, plans = _detect(tables, options, wanted, questions)
+    is_default = not options.markers and not options.plan.markers
+    if is_default and not questions.open and not any(plan and plan.results for plan in plans):
+        percent = Wanted("cd4_percent", KINDS["cd4-percent"][0], by_meaning="cd4_percent")
+        others = _detect(tables, options, [_with_options(percent, options)], Questions())
+        if any(plan and plan.results for plan in others[1]):
+            (drafts, plans), wanted = others, [_with_options(percent, options)]
+    for draft in drafts:
+        has_columns = any(map(draft.table.find, options.patient_columns))
+        is_needed = len(tables) > 1 and (has_columns or not is_default)
+        if not draft.found and not draft.has_asked_about_markers and not is_needed:
+            ask_for_markers(draft)
+
+    markers = {one.name: one.plan for one in wanted}
+    extracts: list[Extract] = []
+    try:
+        for table, own in zip(tables, plans, strict=True):
+            if own is not None:
+                extracts.append(extract(Reading(table, own, markers, options, questions)))
+                table.release()
+        if not questions.open:
+            check_found(extracts, markers, options)
+    except TrajectaError:
+        if not questions.open:  # Otherwise an open question may be its cause.
+            raise
+    for name in sorted({name for part in extracts for name in part.markers}):
+        check_unreadable(name, extracts, questions)
+    plan = _settled_plan(options.plan, markers, [part.plan for part in extracts])
+    numbered = number_patients(extracts, plan, questions) if extracts else None
+    if questions.open or numbered is None:
+        raise OpenQuestionsError(questions.open, plan)
+    cohort = assemble(extracts, numbered, plan, options, inputs)
+    check_options_applied(tables, cohort, options)
     return cohort
 
 
-def _read_one(
-    source: Any, options: ReadOptions, result_map: Mapping[str, str], alone: bool
-) -> tuple[Extract, str]:
-    """What a file gives, and what else it holds, for messages."""
-    table = open_table(source, options)
-    plan = with_censoring(table, plan_table(table, options, alone), options, alone)
-    tests = f" Its tests are {quoted(' '.join(test) for test in plan.tests)}." if plan.tests else ""
-    listing = tests or (table.listing() if table.header else "")
-    if not plan.feeds and (
-        alone or not (options.markers or any(map(table.matching, options.patient_columns)))
-    ):
-        wanted = f"marker {quoted(options.markers)}" if options.markers else "viral load or CD4"
-        raise table.error(f"no {wanted} was found. Name each with --marker NAME=KIND.{listing}")
-    return extract(table, plan, options, result_map), listing if alone else ""
-
-
-def _check_found(files: Sequence[Extract], listing: str, options: ReadOptions) -> None:
-    """All that was asked for must be in some file."""
-    labels = ", ".join(file.account.name for file in files)
-    markers = {name for file in files for name in file.markers}
-    if missing := [
-        name for name in options.markers or ([] if markers else ["vl"]) if name not in markers
-    ]:
-        raise TrajectaError(
-            f"{labels}: no marker {quoted(missing)} was found. Check --marker NAME=KIND.{listing}"
+def _detect(
+    tables: Sequence[Table], options: ReadOptions, wanted: Sequence[Wanted], questions: Questions
+) -> tuple[list[Draft], list[TablePlan | None]]:
+    drafts = [
+        Draft(
+            table, options, wanted, closest_plan(table, options.plan), questions, len(tables) == 1
         )
-    columns = {name for file in files for name in file.columns}
-    if missing := [name for name in options.patient_columns if name not in columns]:
-        raise TrajectaError(f"{labels}: there is no column {quoted(missing)}.{listing}")
+        for table in tables
+    ]
+    return drafts, list(map(detect_table, drafts))
 
 
-def _check_options_applied(files: Sequence[Extract], cohort: Cohort, options: ReadOptions) -> None:
-    """An option that could do nothing shows that the files are not what the user thinks."""
-    formats = {file.format for file in files}
-    kinds = {marker.kind for marker in cohort.markers.values()}
-    needs = {
-        "lower_limit": ("vl" in kinds, "a viral load"),
-        "time_unit": (cohort.axis == "days", "times that are numbers"),
-        "date_order": (cohort.axis == "dates", "dates"),
-        "sheet": ("workbook" in formats, "a workbook"),
-        "encoding": ("text" in formats, "a text file"),
-    }
-    for option, (is_met, subject) in needs.items():
-        if getattr(options, option) is not None and not is_met:
-            flag = "--" + option.replace("_", "-")
-            raise TrajectaError(f"{flag} does nothing without {subject}. Leave it out.")
-    # Among several files only some need have a column, but one must.
-    named = {
-        "--id": options.id,
-        "--time": options.time,
-        "--test": options.test,
-        "--result": options.result,
-        "--censor": options.censor and options.censor.rpartition(":")[0],
-    }
-    headers = {header for file in files for header in file.header}
-    for flag, name in named.items():
-        if name and not any(same_name(header, name) for header in headers):
-            raise TrajectaError(f"No file has the column {name!r}, which {flag} names.")
+def _with_options(wanted: Wanted, options: ReadOptions) -> Wanted:
+    plan = wanted.plan
+    spellings = options.result_map if isinstance(options.result_map, Mapping) else {}
+    plan = plan.changed(
+        spellings=plan.spellings | dict(spellings), units=plan.units | dict(options.units)
+    )
+    if options.lower_limit is not None and plan.analyte == "hiv_rna":
+        plan = plan.changed(lower_limit=float(options.lower_limit))
+    return replace(wanted, plan=plan)
+
+
+def _settled_plan(
+    given: ReadPlan, markers: Mapping[str, MarkerPlan], tables: Sequence[TablePlan]
+) -> ReadPlan:
+    distinct = [table for at, table in enumerate(tables) if table not in tables[:at]]
+    found = {source.marker for table in tables for source in table.results}
+    markers = {name: marker.changed(optional=name not in found) for name, marker in markers.items()}
+    return given.changed(markers=markers, tables=distinct)

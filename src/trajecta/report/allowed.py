@@ -49,7 +49,7 @@ _KEYS = {
     "truth": "ari",
     "file": "layout sha256 id_column time_columns time_unit markers",
     "coding": "kind",
-    "coding of a viral load": "kind limit inferred floor",
+    "coding of a viral load": "kind limit inferred floor older_limits",
     "settings": "k marker_k choice_of_k preset differs_from_lynch2022 align linkage combine sample "
     "descriptor solver distance scales weights min_results classifier compare model unchecked",
 }

@@ -35,10 +35,6 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0.0:.3g}"
 
 
-def marker_title(name: str) -> str:
-    return {"vl": "Viral load", "cd4": "CD4 count"}.get(name, name)
-
-
 def cell(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else ""

@@ -32,7 +32,7 @@ def write_output(
     publication: Publication, out: str | os.PathLike[str], report: bool, overwrite: bool
 ) -> None:
     analysis = publication.analysis
-    with staged(out, overwrite, analysis.cohort.sources) as folder:
+    with staged(out, overwrite, analysis.cohort.inputs.paths) as folder:
         tables = publication.all_tables if report else publication.tables
         frames = {
             "assignments": analysis.assignments,

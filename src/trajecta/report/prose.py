@@ -88,6 +88,11 @@ def methods(publication: Publication) -> str:
         for name, found in analysis.courses.items()
         if found.limit
     ]
+    sentences += [
+        f"Results of {name} stored as {limit:.4g} copies/mL were taken as below that limit."
+        for name, found in analysis.courses.items()
+        for limit in found.coding.older_limits
+    ]
     if request.resamples and analysis.tree:
         sentences.append(
             f"Each cluster's stability is its mean Jaccard similarity over {request.resamples} "

@@ -11,7 +11,6 @@ from pathlib import Path
 import matplotlib.style
 
 from trajecta.report.colours import group_colours, level_colours
-from trajecta.report.display import marker_title
 from trajecta.report.figures import charts, features, trajectories, trees
 from trajecta.report.figures.canvas import INK, MOST_GROUPS, STYLE, Picture
 from trajecta.report.publication import Publication
@@ -106,7 +105,7 @@ def catalogue(publication: Publication) -> dict[str, Entry]:
         )
         entries[f"trajectories_{slug}"] = (
             draw,
-            f"{marker_title(marker)} over time in each group. {key}",
+            f"{analysis.courses[marker].label} over time in each group. {key}",
         )
     if tree:
         bars = " The lower bars show each marker's own clusters, from low (light) to high (dark)."

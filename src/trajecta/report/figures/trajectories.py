@@ -10,7 +10,7 @@ from trajecta.analysis.courses import Courses
 from trajecta.analysis.outcome import Grouping
 from trajecta.cohort.days import DAYS_PER
 from trajecta.cohort.series import SeriesSet
-from trajecta.report.display import as_printed, marker_title
+from trajecta.report.display import as_printed
 from trajecta.report.figures.canvas import (
     FAINT,
     INK,
@@ -85,7 +85,7 @@ def trajectories(
     grid[0].set_yticks(*real_ticks(courses, *values))
     figure.supxlabel(time_label, fontsize=10)
     figure.supylabel(
-        plain(marker_title(marker), 24) + (f" ({courses.unit})" if courses.unit else ""),
+        plain(courses.label, 24) + (f" ({plain(courses.unit, 24)})" if courses.unit else ""),
         fontsize=10,
     )
     return figure

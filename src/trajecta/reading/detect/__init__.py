@@ -1,0 +1,1 @@
+"""From a table to a plan: which columns and rows hold what."""

@@ -1,0 +1,37 @@
+"""Reduce a column such as age or sex to one value per patient."""
+
+import polars as pl
+
+from trajecta.cohort.plan import DecimalMark
+from trajecta.reading.parse.numbers import AmbiguousCellError, Marks, fold_text, parse_numbers
+from trajecta.runtime.errors import TrajectaError
+
+_BLANKS = [".", "na", "n/a", "#n/a", "nan", "null", "\\n"]
+
+
+def per_patient(
+    name: str, values: pl.DataFrame, patients: int, decimal: DecimalMark | None
+) -> tuple[pl.Series, bool]:
+    """Each patient's earliest value, and whether it changes for any."""
+    if values["value"].dtype == pl.String:
+        values = _typed(name, values, decimal)
+    ordered = values.sort("patient", "time", "value", nulls_last=True)
+    first = ordered.unique("patient", keep="first", maintain_order=True)
+    column = pl.repeat(None, patients, dtype=first["value"].dtype, eager=True).alias(name)
+    varies = values.n_unique(["patient", "value"]) > len(first)
+    return column.scatter(first["patient"], first["value"]), varies
+
+
+def _typed(name: str, values: pl.DataFrame, decimal: DecimalMark | None) -> pl.DataFrame:
+    """Numbers if all cells are; else text, with "f" and "F" under the commoner spelling."""
+    spellings = values.group_by("value").len()
+    spellings = spellings.with_columns(folded=fold_text(spellings["value"]))
+    spellings = spellings.filter(~pl.col("folded").is_in(_BLANKS))
+    spellings = spellings.sort("len", "value", descending=[True, False])
+    try:
+        numbers = parse_numbers(spellings["folded"], Marks(decimal, suggested="point"))
+    except AmbiguousCellError as problem:
+        raise TrajectaError(f"Column {name!r}: {problem}") from None
+    text = pl.col("value").first().over("folded")
+    typed = spellings.select("value", typed=text if numbers.has_nulls() else numbers)
+    return values.join(typed, "value").select("patient", "time", value="typed")

@@ -1,0 +1,69 @@
+"""Make one result of a patient's several at the same time."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from trajecta.cohort.marker import Status
+from trajecta.cohort.plan import MarkerPlan
+
+_SAME = ["patient", "time"]
+
+
+def _sorted(results: pl.DataFrame) -> pl.DataFrame:
+    """Whole days fit into one key with the patient, and one key sorts several times faster."""
+    days = results["time"].to_numpy() - results["time"].to_numpy().min()
+    if days.max() >= 2**32 or (days != np.floor(days)).any():
+        return results.sort(_SAME)
+    key = results["patient"].to_numpy().astype(np.uint64) << np.uint64(32) | days.astype(np.uint64)
+    return results[np.argsort(key)]
+
+
+def merge_repeats(
+    results: pl.DataFrame, marker: MarkerPlan
+) -> tuple[pl.DataFrame, Counter[str], int]:
+    """Sort by patient and time and merge repeats; count the rows that went, and the conflicts."""
+    patient, time = results["patient"].to_numpy(), results["time"].to_numpy()
+    if np.any(
+        (patient[1:] < patient[:-1]) | ((patient[1:] == patient[:-1]) & (time[1:] < time[:-1]))
+    ):
+        results = _sorted(results)
+        patient, time = results["patient"].to_numpy(), results["time"].to_numpy()
+    follows = np.zeros(len(results), bool)
+    follows[1:] = (patient[1:] == patient[:-1]) & (time[1:] == time[:-1])
+    if not follows.any():
+        return results, Counter(), 0
+    leads = ~follows & np.append(follows[1:], False)
+    repeats = results.filter(follows | leads)
+    different = repeats.unique()
+
+    # A sample's copies beat its logarithm, which is rounded.
+    rank = pl.col("status") + len(Status) * (~pl.col("log10")).cast(pl.Int8)
+    best = different.filter(rank == rank.max().over(_SAME)).sort(*_SAME, "value")
+    if marker.analyte == "cd4":  # Beside a count, so small a number is the sample's percentage.
+        count = pl.col("value")
+        best = best.filter(~((count <= 100) & (4 * count < count.max().over(_SAME))))
+    value, status = pl.col("value").fill_nan(None), pl.col("status").first()
+    mean = value.log().mean().exp() if marker.scale == "log10" else value.mean()
+    merged = best.group_by(_SAME, maintain_order=True).agg(
+        value=pl.when((status == Status.MEASURED) & (pl.len() > 1))
+        .then(mean)
+        .when(status == Status.ABOVE)
+        .then(value.max())
+        .otherwise(value.min())
+        .fill_null(np.nan),
+        status=status,
+        log10=pl.col("log10").first(),
+    )
+    results = results.filter(~follows)
+    at = np.flatnonzero(leads[~follows])
+    columns = [results[name].scatter(at, merged[name]) for name in ("value", "status", "log10")]
+    gone = Counter(
+        {
+            "copy of another row": len(repeats) - len(different),
+            "merged with a result at the same time": len(different) - len(merged),
+        }
+    )
+    conflicts = different.filter(pl.len().over(*_SAME, "log10") > 1).n_unique(_SAME)
+    return results.with_columns(columns), gone, conflicts

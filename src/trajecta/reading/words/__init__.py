@@ -1,0 +1,1 @@
+"""What headers, test names, units and results mean, one at a time."""

@@ -1,0 +1,74 @@
+"""Visits as headers and cells name them: ``vl_6``, ``cd4_week12``, ``vl_2018_1``, "Week 24"."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+
+from trajecta.cohort.days import TimeAxis, days_since_1970
+from trajecta.cohort.plan import TimeUnit
+from trajecta.reading.words import names
+
+_LETTER_UNITS: dict[str, TimeUnit] = {"d": "days", "w": "weeks", "m": "months", "y": "years"}
+_UNIT = "|".join([*names.UNIT_WORDS.values(), *_LETTER_UNITS, "visit", "v", "t"])
+_LABEL = (
+    rf"(?:(?<![a-z])(?P<before>{_UNIT})[ _.]*)?(?P<number>(?:(?<=[ _])-)?\d+(?:[ _.-]\d+)*)"
+    rf"(?:[ _]*(?P<after>{_UNIT})(?![a-z]))?|(?<![a-z])(?:baseline|base|bl|enrol+ment|entry)"
+)
+_FORMS = [
+    re.compile(rf"(?P<stem>.+?)[ _.(-]*?(?:{_LABEL})\)?"),
+    re.compile(rf"(?:{_LABEL})[ _.-]+(?P<stem>.+)"),
+]
+_CELL_FILLER = re.compile(r"_arm_\d+$|(?<![a-z])(?:follow[ _-]?up|fu|study|scheduled)(?![a-z])")
+_NUMBERED_VISIT = re.compile(r"(?<![a-z])(?:visit|v)[ _.]*\d*(?![a-z])")
+_OWN_DIGITS = re.compile(r"cd4|log_?10|hiv[-_]?1|mm3")
+_MASK = str.maketrans("0123456789", "ABCDEFGHIJ")
+
+
+@dataclass(frozen=True, order=True)
+class Visit:
+    parts: tuple[float, ...]
+    unit: TimeUnit | None
+
+    def __str__(self) -> str:
+        """As `parse_visit` reads it."""
+        numbers = "-".join(f"{part:.12g}" for part in self.parts)
+        return f"{numbers} {self.unit}" if self.unit else numbers
+
+    def place(self) -> tuple[float, TimeAxis]:
+        """The visit's number, and the axis that it lies on before any unit is applied."""
+        if len(self.parts) == 1:
+            return self.parts[0], "numbers"
+        if len(self.parts) == 3 and self.parts[0] > 1900:
+            with suppress(ValueError, OverflowError):
+                return days_since_1970(date(*map(int, self.parts))), "dates"
+        # The same in every file, so that files with different visits interleave.
+        return sum(part / 1e4**rank for rank, part in enumerate(self.parts)), "order"
+
+
+def split_visit(header: str) -> tuple[str, Visit] | None:
+    """Part a header into the name of what was measured and the visit."""
+    spaced = names.WORD_BREAK.sub(" ", header.strip())
+    text = spaced.lower()
+    masked = _OWN_DIGITS.sub(lambda own: own[0].translate(_MASK), text)
+    match = next(filter(None, (form.fullmatch(masked) for form in _FORMS)), None)
+    if not match:
+        return None
+    number, word = match["number"] or "0", match["before"] or match["after"] or ""
+    is_decimal = re.fullmatch(r"-?\d{1,3}\.\d+|-\d+", number)
+    parts = [number] if is_decimal else re.findall(r"\d+", number)
+    visit = Visit(tuple(map(float, parts)), _LETTER_UNITS.get(word) or names.time_unit(word))
+    stem = (spaced if len(spaced) == len(text) else text)[slice(*match.span("stem"))]
+    return stem.rstrip(" _.-"), visit
+
+
+def parse_visit(label: str) -> Visit | None:
+    """The visit that a whole cell names, such as "Week 24", "month_6_arm_1" or "Baseline"."""
+    text = _CELL_FILLER.sub(" ", label.lower())
+    # In "Visit 3 (Week 24)" and "Baseline (Day 1)" the time says more than the rest.
+    timed = re.sub(r"baseline", " ", _NUMBERED_VISIT.sub(" ", text))
+    for attempt in (timed, _NUMBERED_VISIT.sub(" ", text), text):
+        parts = split_visit("x " + attempt.strip(" _.:,()").removeprefix("- "))
+        if parts and parts[0] == "x":
+            return parts[1]
+    return None
