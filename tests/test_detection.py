@@ -351,3 +351,58 @@ def test_what_is_offered_where_no_marker_is_found():
     message, printed = settled(text)
     assert "Its cells suggest --marker 'Result Value=vl'" in message
     assert "Not detected" in printed
+
+
+@pytest.mark.parametrize(
+    ("header", "measured", "other", "expected"),
+    [
+        ("commentaire", "", ",Non détecté", "ND"),
+        ("vl_undetectable", "Unchecked", ",Checked", "ND"),
+        ("indetectavel", "Não", ",Sim", "ND"),
+        ("operator", "EQ", "40,LT", "<40"),
+        ("signe", "", "40,inf", "<40"),
+        ("result_text", "", "40,<40", "<40"),
+        ("interpretation", "Detected", "40,Not detected", "ND"),
+        ("lloq_flag", "0", "40,1", "<40"),
+        ("muestra", "Plasma", "55,LCR", None),
+        ("source", "Plasma", "55,Semen", None),
+        ("statut", "Validé", "777,Annulé", None),
+        ("anulado", "0", "777,1", None),
+        ("date_voided", "", "777,2020-01-15", None),
+        ("unidade", "CS Matola", "777,CS Boane", 777),
+        ("RDW-CV", "12.9", "777,13.4", 777),
+    ],
+)
+def test_a_column_beside_the_results(header, measured, other, expected):
+    lines = [f"a,{day},{900 + day},{measured}" for day in range(3)]
+    cohort = read(rows(f"id,day,vl,{header}", *lines, f"a,9,{other}"))
+    assert values_of(cohort) == [900, 901, 902, *filter(None, [expected])]
+
+
+@pytest.mark.parametrize(
+    ("header", "days"),
+    [
+        ("CV basal,CV 6 meses,CV 1 año", [0, 182.625, 365.25]),
+        ("CV J0,CV J30,CV 2 ans", [0, 30, 730.5]),
+        ("bvl,vl6m,vl12m", [0, 182.625, 365.25]),
+        ("vl_d-14,vl_d0,vl_d28", [-14, 0, 28]),
+        ("vl_week-0,vl_week-2,vl_week-4", [0, 14, 28]),
+        ("VL Jan 1970,VL Jul 1970,VL Jan 1971", [14, 195, 379]),
+    ],
+)
+def test_visits_in_other_words(header, days):
+    assert results(read(rows(f"id,{header}", "a,900,80,TND")), "time") == [(day,) for day in days]
+
+
+def test_a_visit_that_is_not_understood_is_asked_about():
+    assert "'CV S'" in str(asked(rows("id,CV S4,CV M6,CV M12", "a,900,80,TND")))
+    assert "Join them" in str(asked(rows("id,year,month,vl", "a,2019,7,900", "a,2020,1,80")))
+
+
+def test_an_events_id_is_no_time():
+    text = rows("Event,id,Event date,Viral load", "Zq0kP,a,1970-01-03,900", "Lm2aB,a,1970-02-01,80")
+    assert results(read(text), "time") == [(2,), (31,)]
+
+
+def test_numbers_too_small_to_square_are_refused():
+    assert "'3e-300'" in str(asked(rows("id,day,x", "a,0,3e-300"), markers={"x": "linear"}))

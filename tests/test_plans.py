@@ -212,3 +212,9 @@ def test_a_column_need_not_be_named_at_reading(monkeypatch, most_bytes):
     else:
         with refused("has changed since"):
             cohort.column("age")
+
+
+def test_a_unit_of_time_outlasts_its_header():
+    plan = read("id,time,vl\na,2,900", time_unit="weeks").plan
+    assert results(read("id,visit_time,vl\na,2,900", plan=plan), "time") == [(14,)]
+    assert results(read("id,day,vl\na,2,900", plan=plan), "time") == [(2,)]

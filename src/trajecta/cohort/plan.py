@@ -164,6 +164,12 @@ class TablePlan(_Part, frozen=True, kw_only=True):
         )
 
 
+def _form_of(source: Source) -> Source:
+    """How a column under a dated header was stored, which later ones will be too."""
+    column = undated(source.column)
+    return Source(marker=source.marker, column=column, stored_as=source.stored_as, unit=source.unit)
+
+
 def _names_patients(rule: RowRule, table: TablePlan) -> bool:
     """A rule on the id's column does, and so may one whose values are long numbers."""
     return rule.column in table.id or any(re.search(r"\d{3}", str(value)) for value in rule.values)
@@ -233,9 +239,10 @@ class ReadPlan(_Part, frozen=True, kw_only=True):
         for table in self.tables:
             results = [
                 source
+                if is_safe(source.column, *source.time, *source.qualifiers)
+                else _form_of(source)
                 for source in table.results
                 if source.marker in markers
-                and is_safe(source.column, *source.time, *source.qualifiers)
             ]
             rules = [
                 rule

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from trajecta.reading.questions import option
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.analytes import Meaning
 from trajecta.reading.words.spellings import MISSING
-from trajecta.reading.words.visits import Visit, split_visit
+from trajecta.reading.words.visits import HYPHENATED, Visit, split_visit
 from trajecta.runtime.errors import quoted
 
 _NOW = ("current", "latest", "recent")
@@ -35,13 +36,16 @@ class Slot:
     visit: Visit | str | None
     """A word such as "previous" names a visit too, but gives it no time."""
 
-    @classmethod
-    def of(cls, header: str) -> "Slot":
+    @staticmethod
+    @lru_cache(maxsize=2**14)
+    def of(header: str) -> "Slot":
         words = names.fold(header)
         if not _ANTIGEN.fullmatch(words) and (parts := split_visit(header)):
-            return cls(header, *parts)
+            return Slot(header, *parts)
         which = _WHICH.search(words)
-        return cls(header, _WHICH.sub("", words), which[0]) if which else cls(header, header, None)
+        return (
+            Slot(header, _WHICH.sub("", words), which[0]) if which else Slot(header, header, None)
+        )
 
     @property
     def meaning(self) -> Meaning | None:
@@ -190,7 +194,14 @@ def _disagree(draft: Draft, one: Source, other: Source) -> bool:
 
 def _of_visits(draft: Draft, wanted: Wanted, slots: list[Slot]) -> list[Source]:
     by_visit: dict[Visit | str | None, list[Slot]] = defaultdict(list)
+    hyphenated = {slot.header for slot in slots if HYPHENATED.search(slot.header)}
+    is_minus = any(
+        isinstance(slot.visit, Visit) and slot.visit.parts[0] and slot.header not in hyphenated
+        for slot in slots
+    )
     for slot in {slot.header: slot for slot in slots}.values():
+        if is_minus and slot.header in hyphenated and isinstance(slot.visit, Visit):
+            slot = replace(slot, visit=Visit((-slot.visit.parts[0],), slot.visit.unit))
         by_visit[slot.visit].append(slot)
     draft.taken |= {slot.header for slot in slots}
     clocks = _time_columns(draft, wanted)
@@ -263,7 +274,10 @@ def _ask_about_similar(draft: Draft, wanted: Wanted, sources: Sequence[Source]) 
                 & (looks.as_results(table.column(sources[0].column)).status == MISSING)
             ).any()
         )
-        is_wide = any(source.visit for source in sources)
+        is_wide = any(Slot.of(source.column).visit for source in sources) and len(sources) > 1
+        # "RDW-CV" is nothing to ask about, unless it reads like a viral load or stands among them.
+        if meaning.is_vague and not (is_wide or looks.is_censored(looks.as_results(cells)).any()):
+            continue
         if is_wide or not is_spare:
             stems[slot.stem if slot.visit else slot.header] = None
     for stem in stems:

@@ -1,6 +1,7 @@
 """The columns that qualify a result: comparators, units, the lab's words, limits and censoring."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,7 +13,8 @@ from trajecta.cohort.plan import Source
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.columns import Slot
 from trajecta.reading.detect.draft import Draft
-from trajecta.reading.parse.labels import Tests, folded_labels
+from trajecta.reading.parse.labels import NO, YES, Tests, folded_labels
+from trajecta.reading.parse.values import are_bare_limits
 from trajecta.reading.questions import option
 from trajecta.reading.sources.table import SAMPLE_ROWS, trimmed
 from trajecta.reading.words import analytes, names
@@ -21,11 +23,14 @@ from trajecta.runtime.arrays import Bools, Floats
 from trajecta.runtime.errors import quoted
 
 _COMPARATORS = ["<", "<=", "≤", "=", ">", ">=", "≥"]
-_NOTE = re.compile(
-    r"\b(?:comments?|notes?|remarks?|interpretation|qual\w*|text|coded|status|flag)\b"
+_WORDED_COMPARATORS = (
+    r"^(?:l[te]|g[te]|eq|inf|sup|(?:less|more|greater) than|m[ae][niy]or (?:que|de))$"
 )
-_CENSORING = re.compile(r"cens(?:or\w*)?\b|\b(?:bl[oq]?q|bloq|bl[o]?d|bdl|ldl)\b")
-_YES_IF_LOW = re.compile(r"\b(?:un)?detect(?:able|ed)\b|\bbelow\b")
+_NOTE = re.compile(
+    r"\b(?:comm?ent\w*|notes?|remar\w+|observa\w+|interpreta\w+|qual\w*|text|coded|status|flag)\b"
+)
+_CENSORING = re.compile(r"cens(?:or\w*)?\b|\b(?:blo?q|blo?d|bdl|ldl|ll?o[dq] flag)\b")
+_OF_DETECTION = re.compile(r"\b(?:(?:[ui]n)?detect(?:able|ed|avel)|below|tnd|lt ?\d+)\b")
 _LIMITS = {
     "lower_limit_column": re.compile(
         r"\b(?:ll?o[dq]|lblloq|(?:lower |detection )limit|limit of (?:detection|quanti\w+))\b"
@@ -96,7 +101,20 @@ class _Companions:
         for header in self.draft.unsettled():
             rest = names.without_unit_word(header)
             if is_unit_column(header) or (rest and self._named_owners(header)):
-                self._attach(header, "unit_columns", self._owners(header))
+                self._attach(header, "unit_columns", self._owners_of_units(header))
+
+    def _owners_of_units(self, header: str) -> list[Source]:
+        """A "unit" may be a ward or a clinic, whose names look like no unit of a marker."""
+        owners = self._owners(header)
+        named = trimmed(self.draft.table.column(header).unique()).drop_nulls()
+        if named.is_empty() or named.str.contains(r"(?i)[/%^]|cop|cel|log|per |\b[iu]{2}\b").any():
+            return owners
+        is_of_results = bool(names.without_unit_word(header)) or bool(self.tests)
+        return [
+            source
+            for source in owners
+            if is_of_results and self.draft.marker(source.marker).analyte == "other"
+        ]
 
     def add_limits(self) -> None:
         for role, said in _LIMITS.items():
@@ -128,7 +146,7 @@ class _Companions:
         for header in self.draft.unsettled():
             words = names.fold(header)
             is_named = bool(_CENSORING.search(words))
-            if not (is_named or _YES_IF_LOW.search(words)) or not self._is_about_results(header):
+            if not (is_named or _OF_DETECTION.search(words)) or not self._is_about_results(header):
                 continue
             owners = self._named_owners(header) or self._viral_loads() or self._mains()
             if looks.filled(self.draft.table.sample(header)).n_unique() <= 6:
@@ -169,13 +187,13 @@ class _Companions:
 
     def add_notes(self) -> None:
         """Text beside blank numbers: "not detected" is often kept apart from them."""
+        by_visit = defaultdict(list)
+        for header in self.draft.unsettled():
+            by_visit[Slot.of(header).visit].append(header)
+        is_wide = len({source.column for source in self._viral_loads()}) > 1
         for source in self._viral_loads():
-            related = [
-                header
-                for header in self.draft.unsettled()
-                if Slot.of(header).visit == Slot.of(source.column).visit or not source.visit
-            ]
-            for header in related:
+            visit = Slot.of(source.column).visit
+            for header in by_visit[visit] if is_wide else self.draft.unsettled():
                 words = names.fold(header)
                 about = analytes.mentioned(header)
                 is_own = about == "hiv_rna" and not analytes.is_plainly_other(header)
@@ -195,15 +213,16 @@ class _Companions:
         cells = table.column(header).unique() if whole else table.sample(header).unique()
         text = trimmed(cells).drop_nulls()
         text = text.filter(text.str.contains(r"^[^\d]"))
-        if not text.str.contains(r"(?i)<|de[tc]|ldl|bdl|nd$|neg|nachw").any():
+        if not text.str.contains(r"(?i)[<>]|d[eé][tc]|ldl|bdl|nd$|neg|nachw").any():
             return False  # This spares most columns a full parse.
         return bool(looks.is_censored(looks.as_results(text)).any())
 
     def _add_note(self, header: str, is_sure: bool, source: Source) -> None:
         table = self.draft.table
         rows = self._rows_of([source])
-        is_blank = looks.as_results(table.column(source.column).filter(rows)).status == MISSING
+        numbers = looks.as_results(table.column(source.column).filter(rows))
         is_worded = looks.is_censored(looks.as_results(table.column(header).filter(rows)))
+        is_blank = (numbers.status == MISSING) | are_bare_limits(numbers, is_worded)
         if not (is_blank & is_worded).any():
             return
         if is_sure:
@@ -216,7 +235,7 @@ class _Companions:
             self.sources[at] = own.changed(note_columns=[*own.note_columns, header])
         elif (is_worded & ~is_blank).sum() <= 0.05 * (is_worded & is_blank).sum():
             self.draft.ask(
-                f"this has words such as 'not detected' just where {source.column!r} is blank. "
+                f"this has words such as 'not detected' just where {source.column!r} has no value. "
                 f"Give {option('--use', header)} if they are its results, or "
                 f"{option('--ignore', header)}.",
                 "--use",
@@ -238,7 +257,10 @@ class _Companions:
         cells = sample.drop_nulls()
         if cells.is_empty() and names.is_comparator(header) and len(sample) == SAMPLE_ROWS:
             cells = trimmed(table.column(header).unique()).drop_nulls()
-        return 2 * cells.is_in(_COMPARATORS).sum() > len(cells)
+        is_sign = cells.is_in(_COMPARATORS)
+        if names.is_comparator(header):
+            is_sign |= cells.str.to_lowercase().str.contains(_WORDED_COMPARATORS)
+        return 2 * is_sign.sum() > len(cells)
 
     def _is_about_results(self, header: str) -> bool:
         """Whether a header names no other thing than a marker that is read."""
@@ -335,13 +357,8 @@ def _censoring_of(
         if code == usual or not code or not (len(own) or is_blank):
             yield code, ""
         elif is_blank:
-            is_yes = code in ("1", "yes", "y", "true")
-            yield (
-                code,
-                "not detected"
-                if is_yes == yes_is_low and (is_yes or code in ("0", "no", "n", "false"))
-                else "",
-            )
+            says_low = code in (YES if yes_is_low else NO)
+            yield code, "not detected" if says_low else ""
         elif len(np.unique(own)) > 5 or not len(numbers[usual]):
             yield code, None
         elif own.max() <= np.median(numbers[usual]):

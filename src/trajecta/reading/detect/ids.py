@@ -15,6 +15,8 @@ _FEWEST_TO_JUDGE = 10
 def id_by_name(draft: Draft) -> list[str]:
     """By the options, the plan or the header. With none, `id_by_cells` must be tried."""
     stated = [draft.stated(name, "--id") for name in draft.options.id]
+    if any(stated) and not all(stated):
+        raise draft.table.error("it has only some of the columns that --id names. Add the others.")
     for given in (stated, [draft.table.find(name) for name in draft.known.id]):
         if given and all(given):
             return list(map(str, given))

@@ -2,33 +2,34 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
 from trajecta.cohort.plan import RowRule, Source
 from trajecta.reading.detect.draft import Draft
-from trajecta.reading.parse.labels import Tests, folded_labels
+from trajecta.reading.parse.labels import NO, YES, Tests, folded_labels
 from trajecta.reading.questions import option
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.spellings import BLANKS
 from trajecta.runtime.errors import quoted
 
 _OF = r"(?:(?:is|was|obs|row|record|result|sample|specimen|test|order|lab|vl) )*"
-_VOIDED = re.compile(
-    rf"{_OF}(?:void(?:ed)?|deleted|cancell?ed|rejected|invalid|retracted|(?:entered )?in error)"
-    r"(?: flag| yn| ind)?"
+_VOID = (
+    r"void(?:ed)?|deleted|cancell?ed|rejected|invalid|retracted|(?:entered[- _])?in[- _]error"
+    r"|annulee?|rejetee?|supprimee?|(?:anula|rechaza|cancela|rejeita|elimina|invali)d[oa]"
 )
+_VOIDED = re.compile(rf"{_OF}(?:{_VOID})(?: flag| yn| ind)?")
 _VALID = re.compile(rf"{_OF}valid(?: flag| yn| ind)?")
-_STATUS = re.compile(rf"{_OF}status|(?:lb|mb|cp)stat")
-_YES = ["1", "-1", "y", "yes", "t", "true", "x", "oui", "si", "sim", "ja"]
-_NO = ["0", "n", "no", "f", "false", "non", "nao", "nein"]
-_WITHDRAWN = re.compile(
-    r"(?:entered[- _])?in[- _]error|void(?:ed)?|deleted|cancell?ed|rejected|invalid|retracted"
+_STATUS = re.compile(rf"{_OF}(?:status|statut|estado|qc)(?: result| status)?|(?:lb|mb|cp)stat")
+_WITHDRAWN = re.compile(rf"{_VOID}|fail(?:ed)?")
+_WHEN_OR_WHY = re.compile(
+    r"date voided|voided (?:by|on|at)|deleted (?:at|on)|(?:void|rejection) reason"
 )
 _SPECIMEN = re.compile(
     r"(?:vl )?(?:(?:specimen|sample|spec) ?(?:type|source|material|matrix)(?: name| desc)?"
     r"|specimen|fluid|matrix|material|compartment|(?:lb|mb|cp)spec"
-    r"|type of (?:sample|specimen)|tipo de (?:amostra|muestra))"
+    r"|type of (?:sample|specimen)|tipo (?:de )?(?:amostra|muestra))"
 )
 _BLOOD = re.compile(
     r"plasma|blood|serum|\b(?:edta|dbs|dps|psc|ppt|wb|bld|pl|ser|venous|sang\w*|soro|suero)\b"
@@ -51,14 +52,17 @@ def _values(draft: Draft, header: str, cells: pl.Series) -> list[str]:
 def _voided(draft: Draft) -> Iterator[RowRule]:
     for header in draft.free():
         words = names.fold(header)
+        if _WHEN_OR_WHY.fullmatch(words) and draft.is_open(header):
+            draft.seen.append(header)
+            yield RowRule(column=header, values=["*"], reason="voided or rejected")
         is_flag = _VOIDED.fullmatch(words) or _VALID.fullmatch(words)
         if not (is_flag or _STATUS.fullmatch(words)) or not draft.is_open(header):
             continue
         found = _values(draft, header, draft.table.column(header))
         out = [value for value in found if _WITHDRAWN.fullmatch(value)]
         if is_flag:
-            out += [value for value in found if value in (_NO if _VALID.fullmatch(words) else _YES)]
-            if unknown := [value for value in found if value not in (*_YES, *_NO, *out)]:
+            out += [value for value in found if value in (NO if _VALID.fullmatch(words) else YES)]
+            if unknown := [value for value in found if value not in (*YES, *NO, *out)]:
                 draft.ask(
                     f"this may mark rows to leave out, but {quoted(unknown, 3)} is neither yes nor "
                     "no. List the values under leave_out in a plan, or give "
@@ -72,11 +76,21 @@ def _voided(draft: Draft) -> Iterator[RowRule]:
             yield RowRule(column=header, values=list(out), reason="voided or rejected")
 
 
+def _names_specimens(draft: Draft, header: str) -> bool:
+    if _SPECIMEN.fullmatch(names.fold(header)):
+        return True
+    values = draft.table.sample(header).drop_nulls().unique()
+    if len(values) > _MOST_SPECIMENS or names.is_test(header):
+        return False
+    known = [_BLOOD.search(value.lower()) or analytes.is_other_specimen(value) for value in values]
+    return 2 * sum(map(bool, known)) >= max(1, len(values))
+
+
 def _other_specimens(
     draft: Draft, sources: Sequence[Source], tests: Sequence[str]
 ) -> Iterator[RowRule]:
     table = draft.table
-    for header in draft.unsettled(lambda header: _SPECIMEN.fullmatch(names.fold(header))):
+    for header in draft.unsettled(partial(_names_specimens, draft)):
         index = Tests.of(pl.DataFrame([table.column(name) for name in tests])) if tests else None
         for marker in dict.fromkeys(source.marker for source in sources):
             cells = table.column(header)
@@ -102,7 +116,7 @@ def _specimens_of(draft: Draft, marker: str, header: str, found: list[str]) -> R
     has_blood = any(map(_BLOOD.search, found))
     out: list[str | float] = []
     for value in found:
-        is_other = analytes.is_plainly_other(value) and (
+        is_other = analytes.is_other_specimen(value) and (
             has_blood or draft.marker(marker).analyte != "other"
         )
         if not draft.is_open(f"{header}={value}") and value not in map(

@@ -13,6 +13,7 @@ from trajecta.reading.detect.draft import Draft
 from trajecta.reading.detect.layouts import Layout, find_layout, standards_of
 from trajecta.reading.detect.rows import row_rules
 from trajecta.reading.questions import option
+from trajecta.reading.sources.header import looks_like_data
 from trajecta.reading.sources.table import Table
 from trajecta.reading.words import names
 from trajecta.runtime.errors import quoted
@@ -65,7 +66,9 @@ def detect_table(draft: Draft) -> TablePlan | None:
     if not id_columns or not all(source.time or source.visit for source in sources):
         return None
     used = [header for source in sources for header in (source.column, *source.qualifiers)]
-    keeps_times = all(table.find(name) for name in known.time_columns)
+    # A stored unit holds for a renamed column too, unless that names its own.
+    renamed = {header for source in sources for header in source.time} - set(known.time_columns)
+    keeps_times = not any(map(names.duration_unit, renamed))
     return TablePlan(
         layout=layout.name,
         id=id_columns,
@@ -124,12 +127,11 @@ def _planned_sources(draft: Draft) -> list[Source]:
         for source in known.results
         if source.marker in kept and (header := table.find(source.column))
     ]
+    if len({source.visit for source in sources}) == 1 < len({old.visit for old in known.results}):
+        sources = []  # This is no table of visits, though it shares a header with one.
     # What was settled for a source that is now dropped must be found again.
-    dropped = [
-        source
-        for source in known.results
-        if source.marker not in kept or not table.find(source.column)
-    ]
+    found = {(source.marker, source.column) for source in sources}
+    dropped = [old for old in known.results if (old.marker, one(old.column)) not in found]
     loose = {
         name for source in dropped for name in (source.column, *source.tests, *source.qualifiers)
     }
@@ -181,6 +183,8 @@ def _with_stored_form(draft: Draft, source: Source) -> Source:
 def ask_for_markers(draft: Draft) -> None:
     """Say that nothing was found, and offer what the table does hold."""
     table, named = draft.table, [wanted.name for wanted in draft.wanted if not wanted.plan.optional]
+    if table.sample(table.header[0]).is_empty() and not looks_like_data(table.header):
+        raise table.error("there are no rows under the header. Check that the export finished.")
     what = f"marker {quoted(named)}" if named else "viral load or CD4"
     text = f"no {what} was found. Name each with --marker NAME, or --marker NAME=KIND."
     if draft.tests:

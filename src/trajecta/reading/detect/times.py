@@ -4,13 +4,16 @@ import numpy as np
 import polars as pl
 
 from trajecta.cohort.days import DAYS_PER
+from trajecta.cohort.plan import TimeUnit
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.visits import parse_visit
+from trajecta.runtime.errors import quoted
 
-_OF_COLLECTION = 6
+_OF_A_DATE, _OF_COLLECTION = 5, 6
 _FEWEST_TO_JUDGE = 10
+_CALENDAR: tuple[TimeUnit, ...] = ("years", "months")
 
 
 def ranked(draft: Draft, analyte: str | None) -> dict[str, int]:
@@ -26,6 +29,9 @@ def ranked(draft: Draft, analyte: str | None) -> dict[str, int]:
 def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
     table = draft.table
     ranks = ranked(draft, analyte)
+    if max(ranks.values(), default=0) < _OF_A_DATE and (parts := _parts_of_a_date(draft, ranks)):
+        draft.ask(f"its dates are in parts, in {quoted(parts)}. Join them into one column.")
+        return None
     if patient and len(ranks) > 1:
         ranks = {
             header: rank for header, rank in ranks.items() if _changes(draft, patient, header)
@@ -50,6 +56,17 @@ def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
     return draft.only(_finest(draft, best), "the time of the sample", "--time", hints)
 
 
+def _parts_of_a_date(draft: Draft, ranks: dict[str, int]) -> list[str]:
+    """Columns of the calendar's year and month, of which neither alone is the time."""
+    by_unit = {names.time_unit(header): header for header in ranks}
+    if "years" not in by_unit or "months" not in by_unit:
+        return []
+    years, months = (looks.as_numbers(draft.table.sample(by_unit[unit])) for unit in _CALENDAR)
+    if years is None or months is None or np.nanmin(years) < 1900 or np.nanmax(months) > 12:
+        return []
+    return [header for unit, header in by_unit.items() if unit]
+
+
 def _changes(draft: Draft, patient: str, header: str) -> bool:
     """The first rows mostly show it. If a large file is shuffled, only all of them do."""
     table = draft.table
@@ -60,6 +77,8 @@ def _changes(draft: Draft, patient: str, header: str) -> bool:
 
 def _is_belied(draft: Draft, patient: str | None, header: str) -> bool:
     """A header such as "bp_dia" or "dose_day" has a word of time, and numbers that are none."""
+    if names.is_visit_label(header):
+        return not any(map(parse_visit, draft.table.sample(header).drop_nulls().unique().head(50)))
     if patient is None or names.is_date(header) or names.is_wholly_a_time(header):
         return False
     cells, patients = draft.table.sample(header), draft.table.sample(patient)

@@ -59,14 +59,19 @@ def read_cells(reading: Reading, long: pl.DataFrame, sources: Sequence[Source]) 
         flags, flag_index = distinct(fold_text(cells["flag"]).to_frame())
         statuses = np.array([_flag_status(flag) for flag in flags.to_series()], np.int8)
         parsed.apply_flags(statuses[flag_index])
+        text = pl.select(
+            pl.concat_str(cells["flag"], as_text(text), separator=" ", ignore_nulls=True)
+        ).to_series()
     for role in cells.select(pl.selectors.starts_with("text")).columns:
         has_number = pl.Series(~_lacks_result(parsed))
         repeats_it = has_number & ~as_text(cells[role]).str.contains(r"[^\d\s.,]").fill_null(False)
         taken = _overlay_words(parsed, parse(cells[role].set(repeats_it, None)), cells[role])
         text = as_text(cells[role]).zip_with(pl.Series(taken), as_text(text))
     for role in cells.select(pl.selectors.starts_with("note")).columns:
-        noted = parse(cells[role].set(pl.Series(parsed.status != MISSING), None))
-        parsed.overlay(noted, (noted.status >= 0) & (noted.status != Status.MEASURED))
+        noted = parse_cells(cells[role], marker.analyte, None, spellings, Marks("point"))
+        is_worded = (noted.status >= 0) & (noted.status != Status.MEASURED)
+        is_open = (parsed.status == MISSING) | values.are_bare_limits(parsed, is_worded)
+        parsed.overlay(noted, is_worded & is_open)
     if source.iedea_codes:
         values.decode_negatives(parsed)
 

@@ -42,7 +42,8 @@ _BY_ORDER: dict[DateOrder, tuple[str, ...]] = {
     "mdy": ("%m-%d-%Y", "%m-%d-%y"),
     "ymd": ("%y-%m-%d",),
 }
-_CLOCK_START = r"[tT :]\d\d?[:hH]\d\d|[tT]\d\d(?:\d\d|$)| \d\d\.\d\d\.\d\d(?:[. ]|$)"
+# With the character before it, so that the T of 05OCT2019 starts no clock time.
+_CLOCK = r"((?:\d[tT]\d\d|.[ :]\d\d?[:hH]\d\d|. \d\d\.\d\d\.\d\d(?:[. ]|$)).*)"
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S", "%H%M")
 _MIDDLE_OF_A_MONTH = 15
 
@@ -57,11 +58,7 @@ class Dates(NamedTuple):
 
 def parse_dates(cells: pl.Series, stated: DateOrder | None, remembered: DateOrder | None) -> Dates:
     """Timestamps seldom repeat, but their dates and their clock times do, so each is read apart."""
-    cell = pl.first()
-    compact = pl.when(cell.str.contains(r"^\d{12}(?:\d\d)?$")).then(8)
-    clock = cell.str.extract(f"((?:{_CLOCK_START}).*)").str.len_chars()
-    cut = pl.coalesce(compact, cell.str.len_chars() - clock.fill_null(0))
-    parts = cells.to_frame().select(date=cell.str.head(cut), clock=cell.str.slice(cut))
+    parts = _apart(cells)
     dates, date_index = distinct(parts.select("date"))
     clocks, clock_index = distinct(parts.select("clock"))
     try:
@@ -74,9 +71,17 @@ def parse_dates(cells: pl.Series, stated: DateOrder | None, remembered: DateOrde
     return Dates(days, found.order, found.needed_order[date_index])
 
 
+def _apart(cells: pl.Series) -> pl.DataFrame:
+    cell = pl.first()
+    compact = pl.when(cell.str.contains(r"^\d{12}(?:\d\d)?$")).then(8)
+    clock = cell.str.extract(_CLOCK).str.len_chars() - 1
+    cut = pl.coalesce(compact, cell.str.len_chars() - clock.fill_null(0))
+    return cells.to_frame().select(date=cell.str.head(cut), clock=cell.str.slice(cut))
+
+
 def are_dates(cells: pl.Series) -> pl.Series:
     """Whether each cell is a date, or a month of a year, in any order."""
-    readings = _readings(fold_text(cells).str.replace(f"(?:{_CLOCK_START}).*", ""), "dmy")
+    readings = _readings(_apart(fold_text(cells))["date"], "dmy")
     return readings.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
 
 

@@ -8,7 +8,11 @@ import polars as pl
 
 from trajecta.reading.parse.numbers import fold_text
 from trajecta.reading.sources.table import Indices, distinct, trimmed
+from trajecta.reading.words.spellings import BLANKS
 from trajecta.runtime.arrays import Bools
+
+YES = ["1", "-1", "y", "yes", "t", "true", "x", "checked", "oui", "si", "sim", "ja"]
+NO = ["0", "n", "no", "f", "false", "unchecked", "non", "nao", "nein"]
 
 Label = tuple[str, ...]
 """What the columns of tests say on one row."""
@@ -26,7 +30,11 @@ def folded_labels(cells: pl.Series) -> pl.Series:
 def is_among(cells: pl.Series, values: Iterable[str | float]) -> Bools:
     found, index = distinct(cells.to_frame())
     wanted = folded_labels(pl.Series([str(value) for value in values], dtype=pl.String))
-    return folded_labels(found.to_series()).is_in(wanted.implode()).to_numpy()[index]
+    labels = folded_labels(found.to_series())
+    is_wanted = labels.is_in(wanted.implode())
+    if "*" in wanted:  # Any cell that is filled in.
+        is_wanted |= ~labels.is_in([*BLANKS, *NO])
+    return is_wanted.to_numpy()[index]
 
 
 def decoded(cells: pl.Series, words: Mapping[str, str] | None) -> pl.Series:

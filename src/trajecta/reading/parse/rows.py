@@ -20,7 +20,10 @@ _FOOTNOTE = (
     r"[ :]"
 )
 _PROSE = r"\p{L}{2,}[:,]? +\p{L}{2,}|: |^[#(*] |^\(.* "
-_PLACEHOLDER = r"(?i)^(?:[-.?_=*`~ ]+|null|\\n|nan|none|#?n/a|<na>|unknown|missing)$"
+_PLACEHOLDER = (
+    r"(?i)^(?:[-.?_=*`~ ]+|null|\\n|nan|none|#?n/a|<na>|#[a-z0/]+[!?]|unknown|missing"
+    r"|inconnue?|desconocido|desconhecido)$"
+)
 _FEWEST_ALIKE = 10
 _NO_ID, _MOST_WITHOUT_ID = "no patient id", 0.2
 

@@ -67,6 +67,8 @@ def parse_times(cells: pl.Series, rules: TimeRules) -> Times:
         text = text.replace(rules.visits)
     if _are_years_and_months(text):
         text = text.str.replace(r"^(\d{4})(\d\d)$", "${1}-${2}")
+    elif names.is_date(rules.header):
+        text = _with_separators(text)
     dates = _dates_among(text, rules)
     is_dated = ~np.isnan(dates.days)
     rest = fold_text(text.set(pl.Series(is_dated), None))
@@ -118,6 +120,17 @@ def _are_years_and_months(text: pl.Series) -> bool:
     digits = text.filter(text.str.contains(r"^\d+$"))
     fitting = digits.str.contains(r"^(?:19|2[0-2])\d\d(?:0[1-9]|1[0-2])$")
     return fitting.sum() > 0.9 * len(digits)
+
+
+def _with_separators(text: pl.Series) -> pl.Series:
+    """Part dates such as 15012019 and 190115, which may have lost a leading zero."""
+    digits = text.filter(text.str.contains(r"^\d{5,8}$"))
+    if digits.str.contains(r"^(?:(?:19|2[0-2])\d\d[01]\d[0-3]\d|\d{5})$").sum() >= 0.5 * len(
+        digits
+    ):
+        return text  # These have the year first, or are a spreadsheet's serial numbers.
+    parted = text.str.replace(r"^(\d\d?)(\d\d)((?:19|2[0-2])\d\d)$", "${1}-${2}-${3}")
+    return parted.str.replace(r"^(\d\d?)(\d\d)(\d\d)$", "${1}-${2}-${3}")
 
 
 def _dates_among(text: pl.Series, rules: TimeRules) -> Dates:

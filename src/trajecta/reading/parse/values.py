@@ -21,6 +21,16 @@ def is_filled_in(parsed: Parsed) -> Bools:
     return (parsed.status == Status.MEASURED) & np.isin(parsed.values, _FILLED_IN_FOR_TEXT)
 
 
+def are_bare_limits(parsed: Parsed, is_worded: Bools) -> Bools:
+    """The numbers beside censoring words, if they are as few and as low or high as limits are."""
+    beside = is_worded & (parsed.status == Status.MEASURED)
+    limits = np.unique(parsed.values[beside])
+    are_limits = (
+        len(limits) <= 5 and ((limits <= 1_000) | (limits >= 75_000) & (limits % 5_000 == 0)).all()
+    )
+    return beside & are_limits
+
+
 def decode_negatives(parsed: Parsed) -> None:
     """-1 is undetectable, and any other negative number is below that limit."""
     status, values = parsed.status, parsed.values
@@ -132,6 +142,8 @@ def refuse_impossible(parsed: Parsed, marker: MarkerPlan) -> None:
     )
     if marker.analyte != "other" or marker.scale in ("log10", "sqrt"):
         impossible |= values < 0
+    if marker.scale != "log10":  # The squares of such numbers are zero.
+        impossible |= (values != 0) & (np.abs(values) < 1 / _HIGHEST["other"])
     parsed.status[impossible & (parsed.status >= 0)] = UNREADABLE
 
 

@@ -76,20 +76,25 @@ _KNOWN = {
     ),
     "cd4": _words(
         _COMMON
-        + r"""counts? cnt abs absolut\w* cells? cel celulas cellules t b t4 helper cd3 positive
+        + r"""counts? cnt abs absolu\w* cells? cel celulas cellules t lt b t4 helper cd3 positive
         pos lymph\w* lym linfocitos contagem recuento conteo taux numeration zellzahl zellen ul
         mcl mm3 cmm mm~3 flow cytometry facs pima ncnc"""
     ),
     "ct": _words(_COMMON + r"pcr rt qpcr gene n e orf1ab sars cov 2"),
 }
+_SPECIMENS = r"""
+    csf lcr liquor cerebr\w* [cs]\w*rachidien spinal fluid semen seminal sperme urine orina urina
+    saliva milk vaginal cervic\w* rectal tissue marrow bal lavage stool sputum swab
+"""
+_OTHER_SPECIMENS = _words(_SPECIMENS)
 _OTHER_THINGS = _words(
-    r"""\w+virus hep\w* h[abcde]v vh[abcde] cmv ebv epstein bkv? jcv? hsv\d? vzv hhv\d? hpv vph
+    _SPECIMENS
+    + r"""\w+virus hep\w* h[abcde]v vh[abcde] cmv ebv epstein bkv? jcv? hsv\d? vzv hhv\d? hpv vph
     htlv\d? ttv rsv sars covid\w* influenza measles dengue zika hbs\w* siv (?:hiv|vih)~?2
     hiv~type~2 dna adn ab ag antibod\w* antigen\w* anticorp\w* p24 elisa eia blot rapid\w*
     geno\w* resist\w* tropism sequenc\w* subtype integrase mutation\w* presence eid
-    csf lcr cerebr\w* spinal fluid semen seminal urine saliva milk vaginal cervic\w* rectal
-    tissue marrow bal lavage stool sputum swab cd~?(?!4\b|3\b)\d+\w* cd4cd8\w* ratio rapport
-    relacao naive memory activated regulatory hla ccr\d"""
+    cd~?(?!4\b|3\b)\d+[a-z]{0,2} cd4cd8\w* ratio
+    rapport relacao naive memory activated regulatory hla ccr\d"""
 )
 # A column with one of these words says something about a result, and holds none.
 _ABOUT_RESULTS = _words(
@@ -98,8 +103,8 @@ _ABOUT_RESULTS = _words(
     reason type id number no$ base baseline bl previous prev prior nadir peak max min mean median
     change diff delta slope done indication comments? notes? justification interpretation flag
     cens\w* comparator operator op qualifier modifier sign prefix symbol units? uom due eligib\w*
-    order\w* request\w* high low failure lt\d* gt\d* under\d* over\d* below\d* above\d* is has
-    complete site facility machine platform instrument kit communication ever n"""
+    order\w* request\w* high low failure (?:lt|gt)~?\d+ under\d* over\d* below\d* above\d* is has
+    complete site facility machine platform instrument kit communication ever"""
 )
 _LOGS: dict[StoredAs, re.Pattern[str]] = {
     "ln": _words("ln natural~log log~e loge"),
@@ -149,7 +154,9 @@ def recognise(name: str, is_header: bool = False) -> Meaning | None:
         analyte, unit, rest = "cd4_percent", None, re.sub("100|leu[ck]ocytes", "", rest)
     if not rest.strip():
         return Meaning(analyte, "known", stored_as, unit, is_text, is_vague)
-    return None if is_vague or analyte == "ct" else Meaning(analyte, "similar", stored_as, unit)
+    if analyte == "ct" or (is_vague and not is_header):
+        return None
+    return Meaning(analyte, "similar", stored_as, unit, is_vague=is_vague)
 
 
 _OWN_WORDS = {"hiv_rna": (_HIV, _LOAD_WORDS, _VAGUE_WORDS), "cd4": (_CD4, _PERCENT), "ct": (_CT,)}
@@ -163,6 +170,10 @@ def mentioned(name: str) -> Analyte | None:
 def is_plainly_other(name: str) -> bool:
     """Whether a name is of another virus, another kind of test, or a specimen other than blood."""
     return bool(_OTHER_THINGS.search(_split(name)))
+
+
+def is_other_specimen(name: str) -> bool:
+    return bool(_OTHER_SPECIMENS.search(_split(name)))
 
 
 def says_count(label: Sequence[str]) -> bool:

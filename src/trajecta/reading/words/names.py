@@ -12,7 +12,7 @@ UNIT_WORDS: dict[TimeUnit, str] = {
     "days": "days?|dias?|jours?|tage?|dy",
     "weeks": "weeks?|wks?|semanas?|semaines?|wochen?",
     "months": "months?|mos?|mths?|mes|meses|mois|monate?",
-    "years": "years?|yrs?|anos?|annees?|jahre?",
+    "years": "years?|yrs?|anos?|annees?|ans?|jahre?",
 }
 
 
@@ -65,7 +65,10 @@ _OWN_TIME_WORDS = _any_word(
     r"|vl|cd4|rna|viral|load"
 )
 _VISIT_LABEL = re.compile(r"(?:redcap )?(?:event|visit)(?: (?:name|label|id|code))?|avisit|viscode")
-_COMPARATOR = _any_word(r"comparator|operator|op|qualifier|modifier|sign|prefix|symbol|flag")
+_COMPARATOR = _any_word(
+    r"comparator|operator|op|qualifier|modifier|sign|prefix|symbol|flag"
+    r"|comparador|operador|signe|signo|sinal"
+)
 _UNIT = _any_word("units?|uom|unidades?|unites?")
 _TEST = re.compile(
     r"(?:lab )?(?:test|analyte|param\w*|marker|biomarker|component|concept|variable|exam\w*|loinc"
@@ -86,10 +89,14 @@ _OF_A_GROUP = _any_word(
 _LIKE_AN_ID = re.compile(rf"id$|\b(?:{_NUMBER}|{_PERSON}|sbj\w*|subj\w*)\b")
 
 
+def without_accents(name: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+
+
 @lru_cache(maxsize=2**16)
 def fold(name: str) -> str:
     """Lower-case words without accents or punctuation: "PatientID" gives "patient id"."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    plain = without_accents(name)
     return " ".join(re.findall(r"[^\W_]+|%", WORD_BREAK.sub(" ", plain).casefold()))
 
 
@@ -156,11 +163,17 @@ def may_be_time(name: str) -> bool:
     return not _NOT_A_VISIT.search(_SINCE.sub("", fold(name)))
 
 
+def is_visit_label(name: str) -> bool:
+    return bool(_VISIT_LABEL.fullmatch(fold(name)))
+
+
 def time_rank(name: str) -> int:
     """How likely a column is to hold the time of a sample, by its header; 0 if it says nothing."""
     words = _SINCE.sub("", fold(name))  # "Days since start" is no start date.
-    if _VISIT_LABEL.fullmatch(words):
+    if is_visit_label(words):
         return 1
+    if words == "event date":  # DHIS2 calls a visit an event.
+        return 2
     dated = is_date(words) or bool(re.fullmatch("collected|drawn|sampled", words))
     if not may_be_time(name) or not (dated or time_unit(words) or _CLOCK.search(words)):
         return 0

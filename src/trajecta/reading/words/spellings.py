@@ -49,15 +49,16 @@ _NOISE = re.compile(
     r"(?: ?(?:/|per) ?(?:ml|[uμ]l|mm))?(?![a-z])|/ ?(?:ml|[uμ]l|mm)\b"
 )
 _BELOW = (
-    r"<=?|=<|lt|less than|below|under|menor (?:que|de|a)|menos de|inferieure? a|inferior a"
-    r"|moins de"
+    r"<=?|=<|lt|le|inf|less than|below|under|menor (?:que|de|a)|menos de"
+    r"|inferieure? a|inferior a|moins de"
 )
 _ABOVE = (
-    r">=?|=>|gt|(?:more|greater) than|above|over|ma[iy]or (?:que|de|a)|superieure? a|superior a"
+    r">=?|=>|gt|ge|sup|(?:more|greater) than|above|over|ma[iy]or (?:que|de|a)"
+    r"|superieure? a|superior a"
 )
 _WORDS = rf"(?P<absent>{_NOT_DETECTED})|(?P<unnamed>{_UNNAMED_LIMIT})|(?P<detected>{_DETECTED})"
 _WORD = re.compile(rf"(?<![a-z])(?:{_WORDS})(?![a-z])")
-_QUANTITY = rf"(?:(?P<below>{_BELOW})|(?P<above>{_ABOVE})|=)? ?(?P<sign>[+-])?# ?(?P<log>log)?"
+_QUANTITY = rf"(?:(?P<below>{_BELOW})|(?P<above>{_ABOVE})|=|eq)? ?(?P<sign>[+-])?# ?(?P<log>log)?"
 _ONE_NUMBER = re.compile(_QUANTITY)
 _TWO_NUMBERS = re.compile(rf"{_QUANTITY} ?\((?:log ?)?[<>]?=? ?# ?(?:log)? ?\)")
 _UNDER_DETECTION = re.compile(r"ldl|bdl|lod|limit|level")

@@ -9,11 +9,18 @@ from trajecta.cohort.days import TimeAxis, days_since_1970
 from trajecta.cohort.plan import TimeUnit
 from trajecta.reading.words import names
 
-_LETTER_UNITS: dict[str, TimeUnit] = {"d": "days", "w": "weeks", "m": "months", "y": "years"}
+_LETTER_UNITS: dict[str, TimeUnit] = {
+    "d": "days",
+    "j": "days",
+    "w": "weeks",
+    "m": "months",
+    "y": "years",
+}
 _UNIT = "|".join([*names.UNIT_WORDS.values(), *_LETTER_UNITS, "visit", "v", "t"])
+_BASELINE = "baseline|base|bl|basal|enrol+ment|entry|inclusion|inicial|initiale"
 _LABEL = (
-    rf"(?:(?<![a-z])(?P<before>{_UNIT})[ _.]*)?(?P<number>(?:(?<=[ _])-)?\d+(?:[ _.-]\d+)*)"
-    rf"(?:[ _]*(?P<after>{_UNIT})(?![a-z]))?|(?<![a-z])(?:baseline|base|bl|enrol+ment|entry)"
+    rf"(?:(?<![a-z])(?P<before>{_UNIT})(?:-|[ _.]*))?(?P<number>(?:(?<=[ _])-)?\d+(?:[ _.-]\d+)*)"
+    rf"(?:[ _]*(?P<after>{_UNIT})(?![a-z]))?|(?<![a-z])(?:{_BASELINE})"
 )
 _FORMS = [
     re.compile(rf"(?P<stem>.+?)[ _.(-]*?(?:{_LABEL})\)?"),
@@ -21,6 +28,11 @@ _FORMS = [
 ]
 _CELL_FILLER = re.compile(r"_arm_\d+$|(?<![a-z])(?:follow[ _-]?up|fu|study|scheduled)(?![a-z])")
 _NUMBERED_VISIT = re.compile(r"(?<![a-z])(?:visit|v)[ _.]*\d*(?![a-z])")
+_GLUED_BASELINE = re.compile(r"(?i)^b(?:l|ase)?(?=(?:vl|cd4|rna)$)")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_AND_YEAR = re.compile(rf"(?i)(?<![a-z])({'|'.join(_MONTHS)})[a-z]*[ _.-]?((?:19|20)\d\d)$")
+HYPHENATED = re.compile(rf"(?i)(?<![a-z])(?:{_UNIT})-\d")
+"""In "d-14" the hyphen may be a minus or may only part the words."""
 _OWN_DIGITS = re.compile(r"cd4|log_?10|hiv[-_]?1|mm3")
 _MASK = str.maketrans("0123456789", "ABCDEFGHIJ")
 
@@ -48,7 +60,9 @@ class Visit:
 
 def split_visit(header: str) -> tuple[str, Visit] | None:
     """Part a header into the name of what was measured and the visit."""
-    spaced = names.WORD_BREAK.sub(" ", header.strip())
+    spaced = names.WORD_BREAK.sub(" ", names.without_accents(header).strip())
+    spaced = _GLUED_BASELINE.sub("baseline ", spaced)
+    spaced = _MONTH_AND_YEAR.sub(_as_date, spaced)
     text = spaced.lower()
     masked = _OWN_DIGITS.sub(lambda own: own[0].translate(_MASK), text)
     match = next(filter(None, (form.fullmatch(masked) for form in _FORMS)), None)
@@ -62,8 +76,15 @@ def split_visit(header: str) -> tuple[str, Visit] | None:
     return stem.rstrip(" _.-"), visit
 
 
+def _as_date(month_and_year: re.Match[str]) -> str:
+    month, year = month_and_year.groups()
+    return f"{year}-{_MONTHS.index(month.lower()) + 1}-15"
+
+
 def parse_visit(label: str) -> Visit | None:
     """The visit that a whole cell names, such as "Week 24", "month_6_arm_1" or "Baseline"."""
+    if HYPHENATED.search(label):
+        return None
     text = _CELL_FILLER.sub(" ", label.lower())
     # In "Visit 3 (Week 24)" and "Baseline (Day 1)" the time says more than the rest.
     timed = re.sub(r"baseline", " ", _NUMBERED_VISIT.sub(" ", text))
