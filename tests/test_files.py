@@ -11,7 +11,7 @@ import polars as pl
 import pyreadstat
 import pytest
 import xlsxwriter
-from helpers import read, refused, results, written
+from helpers import ROOT, read, refused, results, written
 
 import trajecta as tj
 
@@ -205,6 +205,12 @@ def test_statistical_packages_with_their_value_labels(writer):
 def test_a_sas_transport_file():
     pyreadstat.write_xport(LABS.assign(id="a"), "labs")
     assert results(tj.read_cohort("labs"), "time", "value") == [(1, 1200), (59, 5)]
+
+
+def test_a_sas_data_set():
+    # pyreadstat cannot write this format, so R's haven::write_sas wrote the file.
+    cohort = tj.read_cohort(ROOT / "tests" / "files" / "simulated.sas7bdat")
+    assert results(cohort, "patient", "time", "value") == [("José", 1, 1200), ("José", 59, None)]
 
 
 def test_the_tables_in_a_zip_archive():

@@ -92,6 +92,11 @@ def test_a_related_name_is_taken_or_asked_about():
     assert certainties.count("known") >= 0.9 * len(RELATED)
 
 
+@pytest.mark.parametrize("header", ["VLOAD", "v_load", "hivvload", "Viral Loads"])
+def test_a_shortened_viral_load_is_found_beside_cd4(expected, header):
+    assert results(tj.read_cohort(per_visit_export().rename({"viral_load": header}))) == expected
+
+
 CELLS = st.lists(
     st.sampled_from(["12.9", "450", "31", "88000", "Not detected", "<15", "1", None]),
     min_size=9,

@@ -48,11 +48,11 @@ def _words(listed: str) -> re.Pattern[str]:
 
 
 _GLUED = (
-    r"hiv1|hiv|vih1|vih|viral|load|rna|[hp]?vl|log10|log|lg|ln|sqrt|cd4|cd3|counts?|cnt|abs|cells?"
+    r"hiv1|hiv|vih1|vih|viral|v?load|rna|[hp]?vl|log10|log|lg|ln|sqrt|cd4|cd3|counts?|cnt|abs|cells?"
     r"|percent|pct|perc|result|value|cop(?:ies|ie|y)|quant|qual|qn|qt|num|pcr|plasma|ly"
 )
 _LOAD_WORDS = _words(
-    "viral~load [hp]?vl carga~viral charge~virale? carica~virale viruslast vir[ae]+mia"
+    "v(?:iral)?~?loads? [hp]?vl carga~viral charge~virale? carica~virale viruslast vir[ae]+mia"
 )
 _VAGUE_WORDS = _words("rna arn cv cop(?:ies|ie|y|ias) cps?~ml")
 _HIV = _words("human~immunodeficiency~virus(?:~1)? (?:hiv|vih)(?:~?1|~type~1|~i)?")
