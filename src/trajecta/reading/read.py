@@ -10,7 +10,8 @@ from typing import Any
 from trajecta.cohort.cohort import Cohort, Inputs
 from trajecta.cohort.plan import KINDS, MarkerPlan, ReadPlan, TablePlan
 from trajecta.reading.detect.draft import Draft, Wanted, wanted_markers
-from trajecta.reading.detect.tables import ask_for_markers, closest_plan, detect_table
+from trajecta.reading.detect.earlier import closest_plan
+from trajecta.reading.detect.tables import ask_for_markers, detect_table
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.parse.assemble import assemble
 from trajecta.reading.parse.context import Reading
@@ -20,7 +21,8 @@ from trajecta.reading.parse.result_map import load_result_map
 from trajecta.reading.parse.unreadable import check_unreadable
 from trajecta.reading.questions import OpenQuestionsError, Questions
 from trajecta.reading.requests import check_found, check_options_applied
-from trajecta.reading.sources.formats import Loaded, can_stack, load_inputs, open_tables
+from trajecta.reading.sources.formats import Loaded, load_inputs
+from trajecta.reading.sources.stacking import can_stack, open_tables
 from trajecta.reading.sources.table import Table
 from trajecta.runtime import progress
 from trajecta.runtime.errors import TrajectaError, quoted
@@ -168,11 +170,15 @@ def _read_tables(tables: Sequence[Table], options: ReadOptions, inputs: Inputs) 
     wanted = [_with_options(one, options) for one in wanted_markers(options)]
     drafts, plans = _detect(tables, options, wanted, questions)
     is_default = not options.markers and not options.plan.markers
-    if is_default and not questions.open and not any(plan and plan.results for plan in plans):
+    if is_default and not questions.open and not _have_results(plans):
+        # A cohort of children may have CD4 percentages and nothing else.
         percent = Wanted("cd4_percent", KINDS["cd4-percent"][0], by_meaning="cd4_percent")
-        others = _detect(tables, options, [_with_options(percent, options)], Questions())
-        if any(plan and plan.results for plan in others[1]):
-            (drafts, plans), wanted = others, [_with_options(percent, options)]
+        percent = _with_options(percent, options)
+        percent_drafts, percent_plans = _detect(tables, options, [percent], Questions())
+        if _have_results(percent_plans):
+            wanted = [percent]
+            drafts = percent_drafts
+            plans = percent_plans
     for draft in drafts:
         has_columns = any(map(draft.table.find, options.patient_columns))
         is_needed = len(tables) > 1 and (has_columns or not is_default)
@@ -212,6 +218,10 @@ def _detect(
         for table in tables
     ]
     return drafts, list(map(detect_table, drafts))
+
+
+def _have_results(plans: Sequence[TablePlan | None]) -> bool:
+    return any(plan and plan.results for plan in plans)
 
 
 def _with_options(wanted: Wanted, options: ReadOptions) -> Wanted:

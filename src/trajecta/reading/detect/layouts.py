@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from trajecta.cohort.plan import RowRule, Source
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.columns import sources_of_columns
-from trajecta.reading.detect.companions import is_unit_column
+from trajecta.reading.detect.companions.quantities import is_unit_column
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.detect.standards import STANDARDS, UNKNOWN_DATES, Standard
 from trajecta.reading.detect.tests import sources_of_tests
@@ -61,17 +61,19 @@ def _has_several_times(sources: Sequence[Source]) -> bool:
 def _row_per_result(draft: Draft, known: list[Source]) -> Layout | None:
     table, options = draft.table, draft.options
     known = [source for source in known if source.tests]
-    test, result = draft.stated(options.test, "--test"), draft.stated(options.result, "--result")
-    tests = (
-        [test] if test else list(draft.known.test_columns) if known else draft.free(names.is_test)
-    )
-    results = [result] if result else [known[0].column] if known else draft.free(names.is_result)
+    test = draft.stated(options.test, "--test")
+    result = draft.stated(options.result, "--result")
+    tests = list(draft.known.test_columns) if known else draft.free(names.is_test)
+    results = [known[0].column] if known else draft.free(names.is_result)
+    if test:
+        tests = [test]
+    if result:
+        results = [result]
     if not tests or not results:
         return None
     numeric = [header for header in results if names.result_form(header) == "numbers"]
-    mains = (
-        numeric or [header for header in results if names.result_form(header) is None] or results
-    )
+    plain = [header for header in results if names.result_form(header) is None]
+    mains = numeric or plain or results
     units = [header for header in table.header if is_unit_column(header)]
     sources = sources_of_tests(draft, tests, mains[0], units, known)
     if sources:

@@ -30,30 +30,18 @@ def sources_of_tests(
     labels = [label for label in labels if not is_named(label, settled)]
     sources = list(known)
     for wanted in draft.wanted:
-        open_labels = [
-            label
-            for label in labels
-            if all(map(draft.is_open, (*label, label_text(label))))
-            or wanted.name in draft.options.markers
-        ]
-        own = (
-            [open_labels[at] for at in matching(wanted.name, open_labels)]
-            if wanted.by_label
-            else []
-        )
-        has_own = own or any(
+        open_labels = [label for label in labels if _is_open(draft, label)]
+        # A test that an option names is read even if a plan passed it over.
+        nameable = labels if wanted.name in draft.options.markers else open_labels
+        own = [nameable[at] for at in matching(wanted.name, nameable)] if wanted.by_label else []
+        is_found_by_name = bool(own) or any(
             source.marker == wanted.name and wanted.name in source.tests for source in known
         )
-        if wanted.by_meaning and (not has_own or FOUND_AS.get(wanted.name) == wanted.plan.analyte):
-            others = [
-                label
-                for label in open_labels
-                if label not in own and all(map(draft.is_open, (*label, label_text(label))))
-            ]
+        names_its_analyte = FOUND_AS.get(wanted.name) == wanted.plan.analyte
+        if wanted.by_meaning and (names_its_analyte or not is_found_by_name):
+            others = {label: meanings[label] for label in open_labels if label not in own}
             in_copies = _in_copies(draft, tests, units) if wanted.by_meaning == "hiv_rna" else set()
-            own += _by_meaning(
-                draft, wanted, {label: meanings[label] for label in others}, in_copies
-            )
+            own += _by_meaning(draft, wanted, others, in_copies)
             if wanted.by_meaning == "cd4" and len(own) > 1:
                 own = _without_percentages(draft, wanted, own, tests, result, units)
         sources += [
@@ -62,6 +50,10 @@ def sources_of_tests(
         labels = [label for label in labels if label not in own]
     draft.seen += [test for source in sources for test in source.tests]
     return sources
+
+
+def _is_open(draft: Draft, label: Label) -> bool:
+    return all(map(draft.is_open, (*label, label_text(label))))
 
 
 def _meaning(label: Label, labels: Sequence[Label]) -> Meaning | None:
@@ -111,20 +103,19 @@ def _by_meaning(
     own = []
     for label, meaning in meanings.items():
         text = label_text(label)
-        is_known = label in related and meaning is not None and meaning.certainty == "known"
-        is_similar = label in related and meaning is not None and meaning.certainty == "similar"
-        is_unnamed = meaning is None and label in in_copies and not analytes.is_plainly_other(text)
-        if (
-            any(map(draft.is_used, (*label, text)))
-            and (label in related or (meaning is None and wanted.by_meaning == "hiv_rna"))
-        ) or (
-            is_known and not (meaning and meaning.is_vague and has_clear and label not in in_copies)
-        ):
-            own.append(label)
-        elif is_known or is_similar:
-            draft.ask_about_similar("test", text, wanted, "but not all of its name is known")
-        elif is_unnamed:
-            draft.ask_about_similar("test", text, wanted, "since its results are in copies")
+        is_used = any(map(draft.is_used, (*label, text)))
+        if meaning is None:
+            if is_used and wanted.by_meaning == "hiv_rna":
+                own.append(label)
+            elif label in in_copies and not analytes.is_plainly_other(text):
+                draft.ask_about_similar("test", text, wanted, "since its results are in copies")
+        elif label in related:
+            # Beside a clear "HIV viral load", a bare "CV" is likely to be something else.
+            is_doubtful = meaning.is_vague and has_clear and label not in in_copies
+            if is_used or (meaning.certainty == "known" and not is_doubtful):
+                own.append(label)
+            elif meaning.certainty != "other":
+                draft.ask_about_similar("test", text, wanted, "but not all of its name is known")
     return own
 
 

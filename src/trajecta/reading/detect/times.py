@@ -132,10 +132,11 @@ def _finest(draft: Draft, headers: list[str]) -> list[str]:
     if len(headers) < 2 or None in units or len(set(units)) < len(units):
         return headers
     numbers = [looks.as_numbers(draft.table.sample(header)) for header in headers]
-    if any(own is None for own in numbers):
+    columns = [own for own in numbers if own is not None]
+    if len(columns) < len(headers):
         return headers
     per = np.array([DAYS_PER[str(unit)] for unit in units])
-    days = np.column_stack(numbers) * per  # type: ignore[arg-type]
+    days = np.column_stack(columns) * per
     days = days[~np.isnan(days).any(axis=1)]
     agree = len(days) >= _FEWEST_TO_JUDGE and np.median(np.ptp(days, axis=1)) <= per.max()
     return [headers[int(per.argmin())]] if agree else headers

@@ -7,28 +7,24 @@ import os
 import re
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from trajecta.reading import limits
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.sources.frames import from_frame, from_parquet
 from trajecta.reading.sources.statistical import from_statistical
 from trajecta.reading.sources.table import File, Table, damaged
-from trajecta.reading.sources.text import TextHead, as_utf8, count_rows, from_text, read_head
+from trajecta.reading.sources.text import as_utf8
 from trajecta.reading.sources.workbooks import from_workbook
 from trajecta.runtime.errors import TrajectaError
 from trajecta.runtime.memory import check_fits
 
 _COPIES_IN_MEMORY = 3
 _LARGE_BYTES = 2**22
-_FEWEST_STACKED = 8
 _TABLE_SUFFIXES = (
     ".csv",
     ".tsv",
@@ -94,79 +90,6 @@ def _on_disk(path: str | os.PathLike[str], look: Any) -> Any:
         raise TrajectaError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def open_tables(inputs: Sequence[Loaded | Table], options: ReadOptions, stack: bool) -> list[Table]:
-    """With `stack`, many files that have one header become one table, which is far quicker."""
-    tables: list[Table] = []
-    texts: dict[bytes, tuple[TextHead, list[Loaded]]] = {}
-    for given in inputs:
-        for opened in [given] if isinstance(given, Table) else _open(given, options):
-            if isinstance(opened, Table):
-                tables.append(opened)
-                continue
-            above = next(
-                (above for above in texts if stack and opened.data.startswith(above)), None
-            )
-            if above is None:
-                head, data = read_head(opened.file.name, opened.data, options)
-                if (
-                    not stack
-                    or not head.start.has_header
-                    or not head.lines[-1].endswith(head.line_end)
-                ):
-                    tables.append(from_text([opened.file], head, data))
-                    continue
-                above, opened = head.above_body, Loaded(opened.file, data)
-                texts.setdefault(above, (head, []))
-            texts[above][1].append(opened)
-    tables = _stacked_tables(tables) if stack else tables
-    return tables + [
-        table for head, files in texts.values() for table in _stacked_text(head, files)
-    ]
-
-
-def can_stack(inputs: Sequence[Loaded | Table]) -> bool:
-    return len(inputs) >= _FEWEST_STACKED or any(
-        isinstance(given, Loaded) and given.file.name.lower().endswith(".zip") for given in inputs
-    )
-
-
-def _stacked_text(head: TextHead, files: Sequence[Loaded]) -> list[Table]:
-    if len(files) < _FEWEST_STACKED:
-        return [from_text([file], head, data) for file, data in files]
-    end, above = head.line_end.encode(), head.above_body
-    bodies = [data[len(above) :] for _, data in files]
-    bodies = [body + end * (not body.endswith(end)) if body else body for body in bodies]
-    counted = [
-        replace(file, rows=count_rows(body, head.line_end))
-        for (file, _), body in zip(files, bodies, strict=True)
-    ]
-    return [from_text(counted, head, b"".join([above, *bodies]))]
-
-
-def _stacked_tables(tables: Sequence[Table]) -> list[Table]:
-    alike: dict[object, list[Table]] = defaultdict(list)
-    for table in tables:
-        form = (
-            table.format,
-            table.first_row,
-            table.serial_1970,
-            table.cells.collect_schema().dtypes(),
-        )
-        alike[(*table.header, str(form)) if table.has_header else id(table)].append(table)
-    stacked = []
-    for group in alike.values():
-        if len(group) < _FEWEST_STACKED:
-            stacked += group
-            continue
-        frames = [table.load(table.header) for table in group]
-        files = [
-            replace(table.files[0], rows=len(rows))
-            for table, rows in zip(group, frames, strict=True)
-        ]
-        stacked.append(replace(group[0], files=files, cells=pl.concat(frames, rechunk=True).lazy()))
-    return stacked
-
-
 def _checksum(data: bytes) -> Callable[[], str]:
     """That of a large file is worked out meanwhile, on a thread of its own."""
 
@@ -181,7 +104,7 @@ def _checksum(data: bytes) -> Callable[[], str]:
     return started.result
 
 
-def _open(loaded: Loaded, options: ReadOptions) -> Iterator[Table | Loaded]:
+def open_file(loaded: Loaded, options: ReadOptions) -> Iterator[Table | Loaded]:
     """A file's tables; or, for those that are text, their bytes in UTF-8."""
     data = loaded.data
     file = File(loaded.file.name, _checksum(data))

@@ -11,6 +11,7 @@ from itertools import islice
 
 import polars as pl
 
+from trajecta.cohort.plan import DecimalMark
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.sources.header import SEARCHED_ROWS, Start, require_start
 from trajecta.reading.sources.headerless import from_rows_of_pairs
@@ -143,8 +144,8 @@ def from_text(files: Sequence[File], head: TextHead, data: bytes) -> Table:
         skip_lines=skipped,
         raise_if_empty=False,
     )
-    decimal = "point" if separator == "," else None
-    table = Table(files, header_names(header), cells, start.row + 2, "text", decimal)  # type: ignore[arg-type]
+    decimal: DecimalMark | None = "point" if separator == "," else None
+    table = Table(files, header_names(header), cells, start.row + 2, "text", decimal)
     if separator == ",":
         _check_split_numbers(table, head, data.replace(b"\r", b"\n") if line_end == "\r" else data)
     return table
