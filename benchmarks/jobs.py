@@ -125,6 +125,14 @@ def our_reading(path):
 
 
 @job
+def our_reading_of_folder(folder):
+    import trajecta as tj
+
+    paths = sorted(Path(folder).iterdir())
+    return lambda: tj.read_cohort(tj.simulate_cohort(10)), lambda: tj.read_cohort(paths)
+
+
+@job
 def polars_reading(path):
     import polars as pl
 

@@ -12,9 +12,20 @@ import recovery
 import speed
 
 BENCHMARKS = [
-    speed.distances, speed.ward, speed.consensus, speed.leave_one_out, speed.reading, speed.report,
-    speed.clinic, speed.nation, speed.others, recovery.recovery, recovery.choice, recovery.sampling,
-]  # fmt: skip
+    speed.distances,
+    speed.ward,
+    speed.consensus,
+    speed.leave_one_out,
+    speed.reading,
+    speed.many_files,
+    speed.report,
+    speed.clinic,
+    speed.nation,
+    speed.others,
+    recovery.recovery,
+    recovery.choice,
+    recovery.sampling,
+]
 
 if __name__ == "__main__":
     by_name = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

@@ -109,6 +109,18 @@ def reading():
         target("reading, GiB", ours.gib, most=3)
 
 
+def many_files():
+    """A file for each patient, or for each day's batch, is a common export."""
+    folder = SCRATCH / "patients"
+    folder.mkdir(exist_ok=True)
+    for at, rows in enumerate(tj.simulate_cohort(1_000, SEED).partition_by("patient_id")):
+        rows.write_csv(folder / f"{at}.csv")
+    many = job("our_reading_of_folder", folder)
+    one = job("our_reading", export(1_000))
+    show("Reading 1,000 patients", a_file_each=many, one_file=one)
+    target("1,000 files over one", many.seconds / one.seconds, most=3)
+
+
 def report():
     small, large = (
         job("our_report", ROCHESTER, SCRATCH / "out"),
