@@ -97,6 +97,15 @@ def test_a_shortened_viral_load_is_found_beside_cd4(expected, header):
     assert results(tj.read_cohort(per_visit_export().rename({"viral_load": header}))) == expected
 
 
+def test_counts_per_ml_are_converted_and_viral_loads_are_not():
+    counts = list(range(200, 800, 20))
+    export = pl.DataFrame({"id": "a", "day": range(len(counts)), "cd4": counts})
+    per_ml = export.with_columns(pl.col("cd4") * 1_000)
+    assert tj.read_cohort(per_ml).to_frame()["value"].to_list() == counts
+    with pytest.raises(tj.TrajectaError, match="not understood"):
+        tj.read_cohort(export.with_columns(pl.col("cd4") * 1_037))
+
+
 CELLS = st.lists(
     st.sampled_from(["12.9", "450", "31", "88000", "Not detected", "<15", "1", None]),
     min_size=9,

@@ -14,6 +14,8 @@ _HIGHEST_LOG10, _HIGHEST_LN = 10, 23
 _HIGHEST = {"hiv_rna": 1e10, "cd4": 20_000, "cd4_percent": 100, "ct": 60, "other": 1e100}
 _FILLED_IN_FOR_TEXT = (9_999_999, 99_999_999, 999_999_999)
 _USUAL_CYCLES = 40
+_MICROLITRES_PER_ML = 1_000
+_FEWEST_TO_TELL_THE_FORM = 20
 
 
 def is_filled_in(parsed: Parsed) -> Bools:
@@ -91,6 +93,9 @@ def settle_other_marker(
 ) -> StoredAs:
     status, values = parsed.status, parsed.values
     plain = np.where((status == Status.MEASURED) & (parsed.scale == UNSAID), values, np.nan)
+    if marker.analyte == "cd4" and _are_cells_per_ml(plain):
+        values[parsed.scale == UNSAID] /= _MICROLITRES_PER_ML
+        plain /= _MICROLITRES_PER_ML
     status[outlying_codes(plain)] = PLACEHOLDER
     if marker.analyte == "cd4":
         status[(plain >= 9_999) & np.isin(-plain, NEGATIVE_CODES)] = PLACEHOLDER
@@ -108,6 +113,14 @@ def settle_other_marker(
     return stored_as or "value"
 
 
+def _are_cells_per_ml(plain: Floats) -> bool:
+    """Far too high for counts per µL, and all whole thousands, which no viral loads are."""
+    counts = plain[plain > 0]
+    if len(counts) <= _FEWEST_TO_TELL_THE_FORM or np.median(counts) <= _HIGHEST["cd4"]:
+        return False
+    return bool((counts % _MICROLITRES_PER_ML == 0).all())
+
+
 def _form_of_cd4(
     parsed: Parsed, plain: Floats, counts: Ints, stored_as: StoredAs | None
 ) -> StoredAs | None:
@@ -116,7 +129,8 @@ def _form_of_cd4(
         stored_as = "value"
     roots = plain[plain > 0]
     is_square = np.abs(roots**2 - np.round(roots**2)) < 0.002
-    if stored_as is None and len(roots) > 20 and (roots % 1 != 0).mean() > 0.5 and is_square.all():
+    are_fractions = len(roots) > _FEWEST_TO_TELL_THE_FORM and (roots % 1 != 0).mean() > 0.5
+    if stored_as is None and are_fractions and is_square.all():
         return "sqrt"  # Only roots of counts have whole squares.
     if are_counts and stored_as in (None, "value"):
         # Among counts, 0.45 is in thousands or is a fraction.
