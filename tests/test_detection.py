@@ -406,3 +406,10 @@ def test_an_events_id_is_no_time():
 
 def test_numbers_too_small_to_square_are_refused():
     assert "'3e-300'" in str(asked(rows("id,day,x", "a,0,3e-300"), markers={"x": "linear"}))
+
+
+def test_the_account_gives_no_kind_before_the_values_have_settled_it():
+    skewed = pl.DataFrame({"id": "a", "day": range(5), "crp": [1, 2, 3, 40, 500]})
+    cohort = tj.read_cohort(skewed, markers=["crp"])
+    assert cohort.markers["crp"].kind == "log"
+    assert cohort.account.files[0].markers == {"crp": "crp, read as numbers"}

@@ -225,3 +225,11 @@ def test_a_date_far_from_all_others_is_left_out_and_listed():
     assert account.files[0].unreadable == [{"column": "date", "row": 42, "text": "2091-03-15"}]
     shifted = read("\n".join(["id,date,vl", *lines, "own,2191-03-15,500"])).account
     assert shifted.left_out == {}
+
+
+@pytest.mark.parametrize("step", [1, 0.25, 10**15])
+def test_shuffled_rows_are_sorted_whatever_the_span_of_times(step):
+    rows = [(patient, visit * step, 100 + visit) for patient in range(40) for visit in range(5)]
+    export = pl.DataFrame(rows, ["id", "time", "vl"], orient="row")
+    cohort = tj.read_cohort(export.sample(fraction=1, shuffle=True, seed=0))
+    assert cohort.to_frame()["value"].to_list() == export["vl"].to_list()

@@ -9,7 +9,7 @@ import polars as pl
 from trajecta.cohort.account import FileAccount
 from trajecta.cohort.days import TimeAxis
 from trajecta.cohort.headers import undated
-from trajecta.cohort.plan import Source, TablePlan
+from trajecta.cohort.plan import MarkerPlan, Source, TablePlan
 from trajecta.reading.parse import people
 from trajecta.reading.parse.clock import Clock
 from trajecta.reading.parse.context import Reading
@@ -104,7 +104,7 @@ def _accounts(
 ) -> list[FileAccount]:
     table, plan = reading.table, reading.plan
     where = {
-        name: _where(list(marker.sources.values()), reading.markers[name].kind)
+        name: _where(list(marker.sources.values()), reading.markers[name])
         for name, marker in markers.items()
     }
     id_column = " and ".join(map(undated, plan.id))
@@ -131,7 +131,7 @@ def _accounts(
     return accounts
 
 
-def _where(sources: list[Source], kind: str) -> str:
+def _where(sources: list[Source], marker: MarkerPlan) -> str:
     """Where a marker's results were, and how they were read."""
     parts = []
     for stored_as in dict.fromkeys(source.stored_as for source in sources):
@@ -144,5 +144,7 @@ def _where(sources: list[Source], kind: str) -> str:
             undated(header) for source in own[:1] for header in source.qualifiers
         )
         beside = f" (with {', '.join(qualifiers)})" if qualifiers else ""
+        # A marker of no stated kind gets one later, from all the files' values.
+        kind = marker.kind if marker.scale else "numbers"
         parts.append(f"{place}{beside}, read as {_FORMS.get(stored_as or '', '')}{kind}")
     return "; ".join(parts)

@@ -12,12 +12,19 @@ _SAME = ["patient", "time"]
 
 
 def _sorted(results: pl.DataFrame) -> pl.DataFrame:
-    """Whole days fit into one key with the patient, and one key sorts several times faster."""
+    """The patient, a whole day and the row fit into one integer, which sorts much faster."""
+    patients = results["patient"].to_numpy()
     days = results["time"].to_numpy() - results["time"].to_numpy().min()
-    if days.max() >= 2**32 or (days != np.floor(days)).any():
+    row_bits = len(results).bit_length()
+    day_bits = int(days.max()).bit_length()
+    patient_bits = int(patients.max()).bit_length()
+    if patient_bits + day_bits + row_bits > 63 or (days != np.floor(days)).any():
         return results.sort(_SAME)
-    key = results["patient"].to_numpy().astype(np.uint64) << np.uint64(32) | days.astype(np.uint64)
-    return results[np.argsort(key)]
+    keys = patients.astype(np.int64) << day_bits | days.astype(np.int64)
+    keys = keys << row_bits | np.arange(len(results))
+    keys.sort()
+    rows = keys & (2**row_bits - 1)
+    return results[rows.astype(np.uint32)]
 
 
 def merge_repeats(
