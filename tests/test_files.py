@@ -329,3 +329,13 @@ def test_many_files_may_each_have_their_own_order_of_dates():
     dates = ["25/01/1970", "01/25/1970"] * 5
     files = [written(f"id,date,vl\n{at},{day},500", f"{at}.csv") for at, day in enumerate(dates)]
     assert set(results(tj.read_cohort(files), "time")) == {(24,)}
+
+
+def test_very_many_patients_in_any_order_keep_their_own_results():
+    patients = pl.int_range(250_000, eager=True).alias("number").to_frame()
+    export = patients.join(pl.DataFrame({"day": [0, 30]}), how="cross").select(
+        id=pl.format("P{}", "number"), day="day", vl=pl.col("number") + 1_001
+    )
+    found = tj.read_cohort(export.sample(fraction=1, shuffle=True, seed=0)).to_frame()
+    assert len(found) == len(export)
+    assert (found["patient"].str.slice(1).cast(int) + 1_001 == found["value"]).all()

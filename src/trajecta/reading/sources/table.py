@@ -20,6 +20,7 @@ OVERFLOW, ROW = "overflow", "row"
 # With quotes, as polars takes one that follows a space for part of the text.
 PADDING = ' \t\r\n\xa0\u2007\u200b\u202f\ufeff"'
 SAMPLE_ROWS = 5_000
+_MOST_IN_AN_ENUM = 200_000
 _RUN_SAMPLE = 1_000
 _MOST_DAYS = 3_000_000
 
@@ -206,14 +207,22 @@ def distinct(frame: pl.DataFrame) -> tuple[pl.DataFrame, Indices]:
 def _hashed(frame: pl.DataFrame) -> tuple[pl.DataFrame, Indices]:
     cells = frame.to_series()
     if frame.width > 1 or cells.dtype != pl.String:
-        unique = frame.unique()
-        indexed = unique.with_row_index("index")
-        joined = frame.join(indexed, frame.columns, "left", nulls_equal=True, maintain_order="left")
-        return unique, joined["index"].to_numpy()
+        return _by_first_rows(frame)
     if cells.is_sorted() and cells.ne_missing(cells.shift()).all():
         return frame, np.arange(len(frame), dtype=np.uint32)
-    # For text, this is about three times as fast as a join.
+    if frame.select(pl.first().approx_n_unique()).item() > _MOST_IN_AN_ENUM:
+        return _by_first_rows(frame)
+    # For text of few distinct cells, such as dates, an Enum is twice as fast.
     unique = frame.lazy().select(pl.first().drop_nulls().unique()).collect()
     codes = pl.first().cast(pl.Enum(unique.to_series())).to_physical().cast(pl.UInt32)
     index = frame.lazy().select(codes.fill_null(len(unique))).collect().to_series()
     return (unique.vstack(unique.clear(1)) if cells.has_nulls() else unique), index.to_numpy()
+
+
+def _by_first_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, Indices]:
+    rows = np.arange(len(frame), dtype=np.uint32)
+    numbered = frame.with_columns(pl.Series("first row", rows))
+    first_rows = numbered.select(pl.last().first().over(frame.columns)).to_series().to_numpy()
+    is_first = first_rows == rows
+    places = np.cumsum(is_first, dtype=np.uint32) - 1
+    return frame.filter(is_first), places[first_rows]
