@@ -110,7 +110,9 @@ def test_of_two_runs_into_one_folder_one_stops(monkeypatch, exists, overwrite):
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
 def test_a_signal_while_writing_leaves_nothing(name):
-    process = after(signalled("write_text", "new/model.json", name), PATTERNS)
+    # Under nohup the child would inherit an ignored SIGHUP, which Trajecta leaves ignored.
+    as_in_a_terminal = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
+    process = after(as_in_a_terminal + signalled("write_text", "new/model.json", name), PATTERNS)
     assert process.returncode == (130 if name == "SIGINT" else -signal.Signals[name])
     assert "Traceback" not in process.stderr
     assert list(Path().iterdir()) == [Path("labs.csv")]
