@@ -18,11 +18,14 @@ from trajecta.shapes.nearest import nearest_exemplars
 SETTINGS = [
     {**metric, "band": band}
     for metric in (
-        {}, {"normalize": True}, {"step": "symmetric1"}, {"metric": "frechet"},
+        {},
+        {"normalize": True},
+        {"step": "symmetric1"},
+        {"metric": "frechet"},
         {"metric": "frechet", "time_scale": 0.7},
     )
     for band in (None, 0, 2)
-]  # fmt: skip
+]
 
 
 def ragged(count, seed=0, longest=9):

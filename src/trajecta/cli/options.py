@@ -82,15 +82,27 @@ reading = section(
     ("--time", "The column of dates or times.", COLUMN),
     ("--time-unit", "days, weeks, months or years.", text("UNIT")),
     ("--date-order", "dmy, mdy or ymd.", text("ORDER")),
-    ("--marker markers", "A column or test, and perhaps its kind: vl, log10-vl, ln-vl, cd4, "
-     "sqrt-cd4, cd4-percent, ct, log, root or linear. Repeatable.",
-     text("NAME[=KIND]", multiple=True, callback=_markers)),
-    ("--use", "Read a test or column that was asked about. Repeatable.",
-     text("NAME", multiple=True)),
-    ("--ignore", "Pass over a test, column, specimen or spelling. Repeatable.",
-     text("NAME", multiple=True)),
-    ("--unit units", "What results in a unit are multiplied by. Repeatable.",
-     text("UNIT=N", multiple=True, callback=pairs(float))),
+    (
+        "--marker markers",
+        "A column or test, and perhaps its kind: vl, log10-vl, ln-vl, cd4, "
+        "sqrt-cd4, cd4-percent, ct, log, root or linear. Repeatable.",
+        text("NAME[=KIND]", multiple=True, callback=_markers),
+    ),
+    (
+        "--use",
+        "Read a test or column that was asked about. Repeatable.",
+        text("NAME", multiple=True),
+    ),
+    (
+        "--ignore",
+        "Pass over a test, column, specimen or spelling. Repeatable.",
+        text("NAME", multiple=True),
+    ),
+    (
+        "--unit units",
+        "What results in a unit are multiplied by. Repeatable.",
+        text("UNIT=N", multiple=True, callback=pairs(float)),
+    ),
     ("--test", "With a row per result: the column of test names.", COLUMN),
     ("--result", "With a row per result: the column of results.", COLUMN),
     ("--lower-limit", "Viral loads at or under N are below it; 0 infers no limit.", NUMBER),
@@ -105,7 +117,7 @@ reading = section(
     ("--origin", "Day 0: first (result), zero, or a per-patient column.", text("ORIGIN")),
     ("--from-day", "Leave out results before this day, or 24w, 6m, 2y.", text("DAY")),
     ("--until-day", "Leave out results after this day, or 24w, 6m, 2y.", text("DAY")),
-)  # fmt: skip
+)
 
 output = section(
     "Output",

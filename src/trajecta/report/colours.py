@@ -6,9 +6,19 @@ from trajecta.patterns.naming import PATTERNS
 
 # Okabe and Ito's palette, then some of Paul Tol's.
 _PALETTE = (
-    "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#332288", "#999933",
-    "#882255", "#666666", "#44AA99", "#DDCC77",
-)  # fmt: skip
+    "#0072B2",
+    "#56B4E9",
+    "#009E73",
+    "#E69F00",
+    "#D55E00",
+    "#CC79A7",
+    "#332288",
+    "#999933",
+    "#882255",
+    "#666666",
+    "#44AA99",
+    "#DDCC77",
+)
 _CLUSTER_ORDER = (0, 3, 2, 5, 4, 1, 6, 7, 8, 9, 10, 11)  # The first few differ most.
 # A marker's own clusters are ordered by level, and are not the groups: they get shades.
 _SHADES = ((178, 169, 208), (45, 20, 85))

@@ -19,11 +19,18 @@ WIDTH, DPI = 9.0, 130
 INK, FAINT = "#222222", "#999999"
 MOST_GROUPS = 12
 STYLE: dict[Any, Any] = {
-    "font.size": 9.5, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False,
-    "legend.frameon": False, "svg.fonttype": "none", "svg.hashsalt": "trajecta",
-    "axes.formatter.useoffset": False, "axes.titley": 1.0,
-    "figure.constrained_layout.w_pad": 0.08, "figure.constrained_layout.h_pad": 0.06,
-}  # fmt: skip
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "trajecta",
+    "axes.formatter.useoffset": False,
+    "axes.titley": 1.0,
+    "figure.constrained_layout.w_pad": 0.08,
+    "figure.constrained_layout.h_pad": 0.06,
+}
 
 
 class Picture(Figure):
