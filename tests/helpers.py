@@ -4,6 +4,7 @@ import hashlib
 import html
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from click.testing import CliRunner
 
 import trajecta as tj
 from trajecta.cli import main
+from trajecta.cli.wording import in_flags
 
 ROOT = Path(__file__).parent.parent
 QUICK = "--no-report --resamples 0"
@@ -70,8 +72,14 @@ def asked(text, **options):
     return caught.value
 
 
+@contextmanager
 def refused(message):
-    return pytest.raises(tj.TrajectaError, match=re.escape(message))
+    """Expect an error that says this: in the command's words if it has a flag, else in Python's."""
+    with pytest.raises(tj.TrajectaError) as caught:
+        yield caught
+    error = caught.value
+    assert not re.search(r"(?<![\w-])--[a-z]", str(error))
+    assert message in (in_flags(error.template) if "--" in message else str(error))
 
 
 def run(*arguments):

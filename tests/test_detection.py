@@ -109,20 +109,20 @@ def test_a_similar_test_is_asked_about():
 
 def test_an_unknown_test_in_copies_is_asked_about():
     text = rows("id,day,test,result,unit", "a,0,Xyz,900,copies/mL", "a,0,CD4,400,/uL")
-    assert asked(text).answers == ["--use", "Xyz"]
+    assert asked(text).answers == {"use": ["Xyz"]}
     assert values_of(read(text, use=["Xyz"])) == [900]
 
 
 def test_a_similar_column_is_asked_about_only_if_it_could_add_results():
     assert values_of(read(rows("id,day,vl,vl_zyxo", "a,0,900,905"))) == [900]
     text = rows("id,day,vl,vl_zyxo", "a,0,900,", "a,9,,40")
-    assert asked(text).answers == ["--use", "vl_zyxo"]
+    assert asked(text).answers == {"use": ["vl_zyxo"]}
     assert values_of(read(text, use="vl_zyxo")) == [900, 40]
 
 
 def test_words_beside_blanks_under_an_unknown_header_are_asked_about():
     text = rows("id,day,vl,extra", "a,0,900,", "a,9,,Not detected")
-    assert asked(text).answers == ["--use", "extra"]
+    assert asked(text).answers == {"use": ["extra"]}
     assert values_of(read(text, use="extra")) == [900, "ND"]
 
 
@@ -134,7 +134,7 @@ def test_units():
         "a,2,VL,85,10^3 copies/mL",
         "a,3,VL,50000,copies/L",
     )
-    assert "--unit IU/mL=FACTOR" in str(asked(text))
+    assert "units={'IU/mL': 'FACTOR'}" in str(asked(text))
     assert values_of(read(text, units={"iu/ml": 0.6})) == [900, 600, 85_000, 50]
     assert "depends on the assay" in str(asked(rows("id,day,VL (IU/mL)", "a,0,900")))
     assert "in the units" in str(
@@ -148,7 +148,7 @@ def test_a_column_of_censoring_codes():
     lines = [f"a,{day},{50 if day < 4 else 700 * day},{int(day < 4)}" for day in range(9)]
     assert values_of(read(rows("id,day,rna,RNAcens", *lines)))[3:5] == ["<50", 2_800]
     muddled = [f"a,{day},{700 * day + 60},{day % 2}" for day in range(20)]
-    assert asked(rows("id,day,rna,cens", *muddled)).answers[0] == "--censor"
+    assert asked(rows("id,day,rna,cens", *muddled)).answers.keys() == {"censor"}
     of_survival = [f"{day // 5},{day},{700 * day + 60},{day // 10}" for day in range(20)]
     assert values_of(read(rows("id,day,rna,censored", *of_survival)))[10] == 7_060
 
@@ -236,7 +236,7 @@ def test_results_are_never_their_own_times():
     assert results(read(text, markers={"Month": "vl"}), "time") == [(0,), (182.625,), (365.25,)]
     falling = read(rows("id,T1,T2,T3", "a,6,5,4"), markers={"T": "linear"})
     assert values_of(falling, "T") == [6, 5, 4]
-    assert asked(text).answers == ["--marker", "Month"]
+    assert asked(text).answers == {"markers": {"Month": None}}
 
 
 def test_a_baseline_beside_a_row_per_visit_is_a_trait():

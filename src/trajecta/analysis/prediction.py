@@ -43,6 +43,6 @@ def in_model_window(cohort: Cohort, window: Window, first_of: Sequence[Marker]) 
         except TrajectaError as error:
             raise TrajectaError(
                 f"The model counts days from {window.origin!r}. Name the column that holds that "
-                f"time as the origin. {error}"
+                f"time as the origin. {error.template}"
             ) from None
     return windowed(cohort, window, first_of)

@@ -17,7 +17,8 @@ import click
 
 from trajecta.cli import options
 from trajecta.cli.options import FLAG, NUMBER, WHOLE, pairs, section, text
-from trajecta.runtime.errors import TrajectaError
+from trajecta.cli.wording import in_flags
+from trajecta.runtime.errors import TrajectaError, option
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -48,7 +49,9 @@ class Command(click.Command):
             with showing_progress(ctx.params.pop("quiet", False)):
                 super().invoke(ctx)
         except TrajectaError as error:
-            _refuse(ctx, str(error) + _with_answers(ctx, getattr(error, "answers", [])))
+            _refuse(
+                ctx, in_flags(error.template + _with_answers(ctx, getattr(error, "answers", {})))
+            )
         except MemoryError:
             _refuse(ctx, "The memory ran out. Give a smaller --sample, or allow more memory.")
         except OSError as error:
@@ -61,11 +64,12 @@ class Command(click.Command):
             ctx.exit(_INTERRUPTED)
 
 
-def _with_answers(ctx: click.Context, answers: list[str]) -> str:
+def _with_answers(ctx: click.Context, answers: dict[str, Any]) -> str:
     if not answers:
         return ""
-    command = shlex.join(["trajecta", str(ctx.info_name), *ctx.meta["arguments"], *answers])
-    return f"\nIf the first choice is right each time, run:\n  {command}"
+    command = shlex.join(["trajecta", str(ctx.info_name), *ctx.meta["arguments"]])
+    more = " ".join(option(name, value) for name, value in answers.items())
+    return f"\nIf the first choice is right each time, run:\n  {command} {more}"
 
 
 def _refuse(ctx: click.Context, message: str) -> None:

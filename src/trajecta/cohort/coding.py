@@ -8,7 +8,7 @@ import numpy as np
 from trajecta.cohort.marker import Marker, Status
 from trajecta.cohort.piles import DETECTED_COPIES, LOG_ROUNDING, older_limits, unflagged_limit
 from trajecta.runtime.arrays import Floats
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 MOST_COPIES = 1e7
 _DEFAULT_FLOOR = 50.0
@@ -76,10 +76,11 @@ class Coding:
         for pile in filter(None, [*reversed(older_limits(marker, above=lowest)), lowest]):
             is_known = np.isclose(pile, self.older_limits, LOG_ROUNDING - 1).any()
             if pile > (self.limit or 0) * LOG_ROUNDING and not is_known:
+                as_limit = option("lower_limit", float(f"{pile:.4g}"))
                 raise TrajectaError(
                     f"Many viral loads equal {pile:.4g} copies/mL, which looks like an assay's "
-                    f"limit that the model does not know. Give --lower-limit {pile:.4g} if it is "
-                    "one, or --lower-limit 0 if they are measured values."
+                    f"limit that the model does not know. Give {as_limit} if it is one, or "
+                    f"{option('lower_limit', 0)} if they are measured values."
                 )
 
     def scaled(self, marker: Marker, root_cd4: bool) -> Floats:

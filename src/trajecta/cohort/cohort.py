@@ -14,7 +14,7 @@ from trajecta.cohort.days import AsOf, TimeAxis, Window
 from trajecta.cohort.marker import Marker, Status
 from trajecta.cohort.plan import ReadPlan
 from trajecta.runtime.arrays import Floats
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError, option, quoted
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Cohort:
         if len(found) != 1:
             raise TrajectaError(
                 f"This needs exactly one viral-load marker, and {len(found)} of "
-                f"{quoted(self.markers)} are. Name it with --marker NAME=vl."
+                f"{quoted(self.markers)} are. Name it with {option('markers', {'NAME': 'vl'})}."
             )
         return found[0]
 
@@ -179,9 +179,10 @@ def _no_days_error(axis: TimeAxis, job: str) -> TrajectaError:
     if axis == "order":
         return TrajectaError(
             f"The input has no times, only the order of the visits, and {job} needs times. "
-            "Add dates or days to it, or use `trajecta cluster`, which needs only the order."
+            f"Add dates or days to it, or use {option('cluster_trajectories')}, which needs only "
+            "the order."
         )
     return TrajectaError(
         f"The input has no times in a known unit, and {job} needs days. If its numbers are "
-        "times, give --time-unit days, weeks, months or years."
+        f"times, give {option('time_unit')} as days, weeks, months or years."
     )

@@ -12,7 +12,7 @@ from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.days import AsOf, Window
 from trajecta.cohort.marker import Marker
 from trajecta.runtime.arrays import Bools, Floats
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 
 def first_times(markers: Iterable[Marker]) -> Floats:
@@ -47,7 +47,7 @@ def known_by(cohort: Cohort, when: date | str | float | None) -> Cohort:
     """The cohort as it stood at the end of that day; with None, as it stands."""
     if when is None:
         return cohort
-    cohort.require_days("--as-of")
+    cohort.require_days(option("as_of"))
     as_of = AsOf.parse(when, cohort.axis)
 
     def reasons(marker: Marker) -> dict[str, Bools]:
@@ -63,7 +63,9 @@ def _origins(cohort: Cohort, window: Window, first_of: Iterable[Marker]) -> Floa
     if window.origin != "zero":
         return cohort.columns[window.origin].to_numpy()
     if cohort.axis == "dates":
-        raise TrajectaError("Dates have no zero. Use --origin first, or a column of dates.")
+        raise TrajectaError(
+            f"Dates have no zero. Use {option('origin', 'first')}, or a column of dates."
+        )
     return np.zeros(len(cohort))
 
 

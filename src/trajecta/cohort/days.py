@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from trajecta.runtime.arrays import Bools, Floats
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 DAYS_PER = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 
@@ -28,7 +28,7 @@ def days_since_1970(day: date) -> int:
     return (day - _EPOCH).days
 
 
-def parse_day(option: str, given: object) -> float:
+def parse_day(what: str, given: object) -> float:
     """A number of days, or the day on which a time such as "24w", "6m" or "2y" falls."""
     day = math.nan
     with suppress(ValueError, OverflowError):
@@ -39,7 +39,7 @@ def parse_day(option: str, given: object) -> float:
             day = float(given)
     if not math.isfinite(day):
         raise TrajectaError(
-            f"{option} must be a number of days, or a time such as 24w, 6m or 2y, not {given!r}."
+            f"{what} must be a number of days, or a time such as 24w, 6m or 2y, not {given!r}."
         )
     return float(day)
 
@@ -103,13 +103,14 @@ class AsOf:
 
     @classmethod
     def parse(cls, given: date | str | float, axis: TimeAxis) -> "AsOf":
+        what = f"For this file's times, {option('as_of')}"
         if axis != "dates":
-            return cls(parse_day("For this file's times, --as-of", given), dated=False)
+            return cls(parse_day(what, given), dated=False)
         try:
             moment = datetime.fromisoformat(str(given))
         except ValueError:
             raise TrajectaError(
-                f"For this file's times, --as-of must be a date such as 2024-12-31, not {given!r}."
+                f"{what} must be a date such as 2024-12-31, not {given!r}."
             ) from None
         return cls(days_since_1970(moment.date()), dated=True)
 

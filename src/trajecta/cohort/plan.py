@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from trajecta.cohort.headers import undated
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 Analyte = Literal["hiv_rna", "cd4", "cd4_percent", "ct", "other"]
 Transform = Literal["log10", "sqrt", "none"]
@@ -90,7 +90,7 @@ KINDS: dict[str, tuple[MarkerPlan, StoredAs | None]] = {
     "root": (MarkerPlan(transform="sqrt"), None),
     "linear": (MarkerPlan(transform="none"), None),
 }
-"""The short forms of --marker NAME=KIND: the marker, and how its cells are stored."""
+"""The kinds that the option `markers` names: the marker, and how its cells are stored."""
 
 
 class Source(_Part, frozen=True, kw_only=True):
@@ -277,7 +277,7 @@ class ReadPlan(_Part, frozen=True, kw_only=True):
                 file.write(as_toml(self.to_dict()))
         except FileExistsError:
             raise TrajectaError(
-                f"{path} exists. Choose another name, or give --overwrite."
+                f"{path} exists. Choose another name, or give {option('overwrite', True)}."
             ) from None
         except OSError as error:
             raise TrajectaError(f"Cannot write the plan {path}: {error.strerror}.") from None

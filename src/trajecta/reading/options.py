@@ -7,7 +7,14 @@ from typing import Any, get_args
 
 from trajecta.cohort.days import DAYS_PER, Window, parse_day
 from trajecta.cohort.plan import KINDS, DateOrder, DecimalMark, IdRule, ReadPlan, TimeUnit
-from trajecta.runtime.errors import TrajectaError, check_choice, check_count, check_number, quoted
+from trajecta.runtime.errors import (
+    TrajectaError,
+    check_choice,
+    check_count,
+    check_number,
+    option,
+    quoted,
+)
 
 _CHOICES = {
     "time_unit": TimeUnit,
@@ -56,45 +63,45 @@ class ReadOptions:
     keep_times: Sequence[str] | Mapping[str, TimeUnit | None] = ()
 
     def __post_init__(self) -> None:
-        for option in ("id", "use", "ignore", "keep", "keep_times", "markers"):
-            if isinstance(getattr(self, option), str):
-                self._set(option, [getattr(self, option)])
+        for name in ("id", "use", "ignore", "keep", "keep_times", "markers"):
+            if isinstance(getattr(self, name), str):
+                self._set(name, [getattr(self, name)])
         if not isinstance(self.markers, Mapping):
             self._set("markers", dict.fromkeys(self.markers))
         if not isinstance(self.plan, ReadPlan):
             self._set("plan", ReadPlan.load(self.plan))
-        for option, choices in _CHOICES.items():
-            if getattr(self, option) is not None:
-                check_choice(option, getattr(self, option), get_args(choices))
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) is not None:
+                check_choice(option(name), getattr(self, name), get_args(choices))
         for name, kind in self.markers.items():
             if kind is not None:
                 check_choice(f"The kind of marker {name!r}", kind, KINDS)
         for unit, factor in self.units.items():
             check_number(f"The factor of {unit!r}", factor, 1e-100)
         if self.lower_limit is not None:
-            check_number("--lower-limit", self.lower_limit, 0)
+            check_number(option("lower_limit"), self.lower_limit, 0)
         if self.min_results is not None:
-            check_count("--min-results", self.min_results, 1)
+            check_count(option("min_results"), self.min_results, 1)
         for name in self.keep_times:
             if (given := self.unit_of(name)) is not None:
                 check_choice(f"The unit of {name!r}", given, DAYS_PER)
         first, last = self.window.from_day, self.window.until_day
         if first is not None and last is not None and first > last:
-            raise TrajectaError("--from-day must not be after --until-day.")
+            raise TrajectaError(f"{option('from_day')} must not be after {option('until_day')}.")
 
-    def _set(self, option: str, value: Any) -> None:
-        object.__setattr__(self, option, value)
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
 
     @property
     def censoring(self) -> tuple[str, dict[str, str]] | None:
-        """The column that --censor names, and the words that its codes stand for."""
+        """The column that `censor` names, and the words that its codes stand for."""
         if not self.censor:
             return None
         name, _, listed = self.censor.rpartition(":")
         pairs = [[part.strip().lower() for part in pair.split("=")] for pair in listed.split(",")]
         if not name or any(len(pair) != 2 or pair[1] not in _CENSORING for pair in pairs):
             raise TrajectaError(
-                f"--censor must look like cens:1=below,2=above, with meanings among "
+                f"{option('censor')} must look like cens:1=below,2=above, with meanings among "
                 f"{quoted(_CENSORING)}, not {self.censor!r}."
             )
         return name, {code: _CENSORING[meaning] for code, meaning in pairs}
@@ -112,8 +119,8 @@ class ReadOptions:
 
     @property
     def window(self) -> Window:
-        first = None if self.from_day is None else parse_day("--from-day", self.from_day)
-        last = None if self.until_day is None else parse_day("--until-day", self.until_day)
+        first = None if self.from_day is None else parse_day(option("from_day"), self.from_day)
+        last = None if self.until_day is None else parse_day(option("until_day"), self.until_day)
         return Window(self.origin or "first", first, last)
 
     def unit_of(self, column: str) -> TimeUnit | None:

@@ -1,8 +1,8 @@
 """What only the user can settle. Reading goes on where it can, so as to ask everything at once."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from trajecta.cohort.plan import ReadPlan
 from trajecta.runtime.errors import TrajectaError
@@ -13,23 +13,34 @@ _MOST_LISTED = 12
 @dataclass(frozen=True)
 class Question:
     text: str
-    answer: tuple[str, ...] = ()
-    """Options that would settle it, if its likeliest answer is the true one."""
+    answer: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Reading options that would settle it, if its likeliest answer is the true one."""
 
 
 class OpenQuestionsError(TrajectaError):
-    """`plan` is as much as was settled, and `answers` are options for the rest."""
+    """`plan` is as much as was settled, and `answers` are reading options for the rest."""
 
     def __init__(self, questions: Sequence[Question] = (), plan: ReadPlan | None = None) -> None:
         self.questions = list(dict.fromkeys(questions))
         self.plan = plan
-        answers = dict.fromkeys(question.answer for question in self.questions)
-        self.answers = [word for answer in answers for word in answer]
         texts = [question.text for question in self.questions]
         if len(texts) > 1:
             listed = [f"{at}. {text}" for at, text in enumerate(texts[:_MOST_LISTED], 1)]
             texts = [f"{len(texts)} things must be settled.", *listed]
         super().__init__("\n".join(texts))
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        answers: dict[str, Any] = {}
+        for question in self.questions:
+            for name, value in question.answer.items():
+                if isinstance(value, list) and isinstance(answers.get(name), list):
+                    value = list(dict.fromkeys([*answers[name], *value]))
+                elif isinstance(value, dict):
+                    earlier = answers.get(name, {})
+                    value = earlier | {key: earlier.get(key) or one for key, one in value.items()}
+                answers[name] = value
+        return answers
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.questions, self.plan)
@@ -39,10 +50,5 @@ class OpenQuestionsError(TrajectaError):
 class Questions:
     open: list[Question] = field(default_factory=list)
 
-    def ask(self, place: str, text: str, *answer: str) -> None:
+    def ask(self, place: str, text: str, **answer: Any) -> None:
         self.open.append(Question(f"{place}: {text}", answer))
-
-
-def option(flag: str, value: str) -> str:
-    """An option as it is typed."""
-    return f"{flag} {shlex.quote(value)}"

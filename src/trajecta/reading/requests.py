@@ -7,7 +7,7 @@ from trajecta.cohort.plan import MarkerPlan
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.parse.extract import Extract
 from trajecta.reading.sources.table import Table
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError, option, quoted
 
 
 def check_found(
@@ -19,7 +19,7 @@ def check_found(
     needed = [name for name, marker in markers.items() if not marker.optional or not found]
     if missing := [name for name in needed if name not in found]:
         raise TrajectaError(
-            f"{labels}: no marker {quoted(missing)} was found. Check --marker NAME=KIND.{listing}"
+            f"{labels}: no marker {quoted(missing)} was found. Check {option('markers')}.{listing}"
         )
     columns = {name for extract in extracts for name in extract.columns}
     if missing := [name for name in options.patient_columns if name not in columns]:
@@ -37,17 +37,18 @@ def check_options_applied(tables: Sequence[Table], cohort: Cohort, options: Read
         "sheet": ("workbook" in formats, "a workbook"),
         "encoding": (bool({"text", "statistical file"} & formats), "a text file"),
     }
-    for option, (is_met, subject) in needs.items():
-        if getattr(options, option) is not None and not is_met:
-            flag = "--" + option.replace("_", "-")
-            raise TrajectaError(f"{flag} does nothing without {subject}. Leave it out.")
+    for name, (is_met, subject) in needs.items():
+        if getattr(options, name) is not None and not is_met:
+            raise TrajectaError(f"{option(name)} does nothing without {subject}. Leave it out.")
     # Among several files only some need have a column, but one must.
-    named = [("--id", name) for name in options.id] + [
-        ("--time", options.time),
-        ("--test", options.test),
-        ("--result", options.result),
-        ("--censor", options.censoring and options.censoring[0]),
+    named = [("id", name) for name in options.id] + [
+        ("time", options.time),
+        ("test", options.test),
+        ("result", options.result),
+        ("censor", options.censoring and options.censoring[0]),
     ]
-    for flag, name in named:
-        if name and not any(table.find(name) for table in tables):
-            raise TrajectaError(f"No file has the column {name!r}, which {flag} names.")
+    for parameter, column in named:
+        if column and not any(table.find(column) for table in tables):
+            raise TrajectaError(
+                f"No file has the column {column!r}, which {option(parameter)} names."
+            )

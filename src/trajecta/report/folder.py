@@ -15,12 +15,14 @@ from trajecta.report.workspace import (
     workspace_beside,
     workspace_inside,
 )
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError, option, quoted
 from trajecta.runtime.signals import HeldSignals
 
 MODEL = "model.json"
 _MANIFEST = ".trajecta-files.json"
-"""Lists what Trajecta wrote, which is all that --overwrite may remove."""
+"""Lists what Trajecta wrote, which is all that overwriting may remove."""
+_ELSEWHERE = f"Choose another {option('out')}"
+_OVERWRITE = option("overwrite", True)
 
 
 def check_destination(out: str | os.PathLike[str], overwrite: bool) -> None:
@@ -51,9 +53,7 @@ def staged_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
 
     def check_free() -> None:
         if out.is_dir() or (out.exists() and not overwrite):
-            raise TrajectaError(
-                f"{out} exists. Choose another --out, or give --overwrite for a file."
-            )
+            raise TrajectaError(f"{out} exists. {_ELSEWHERE}, or give {_OVERWRITE} for a file.")
 
     check_free()
     with HeldSignals() as signals, _writing_to(out), workspace_beside(out) as workspace:
@@ -72,13 +72,13 @@ def _writing_to(out: Path) -> Iterator[None]:
         raise _taken_error(out) from None
     except OSError as error:
         raise TrajectaError(
-            f"Cannot write to {out}: {error.strerror or error}. Choose another --out, make room "
+            f"Cannot write to {out}: {error.strerror or error}. {_ELSEWHERE}, make room "
             "on the disk, or close any of its files that are open."
         ) from None
 
 
 def _taken_error(out: Path) -> TrajectaError:
-    return TrajectaError(f"Another run is writing to {out}, or just has. Choose another --out.")
+    return TrajectaError(f"Another run is writing to {out}, or just has. {_ELSEWHERE}.")
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def _workspace(out: Path, overwrite: bool) -> Iterator[Workspace]:
         with workspace_inside(out) if exists else workspace_beside(out) as workspace:
             if exists and not overwrite and not all(map(is_workspace, out.iterdir())):
                 raise TrajectaError(
-                    f"{out} is not empty. Choose another --out, or give --overwrite to replace "
+                    f"{out} is not empty. {_ELSEWHERE}, or give {_OVERWRITE} to replace "
                     "earlier results and keep any other files."
                 )
             yield workspace
@@ -112,7 +112,7 @@ def _replace_results(workspace: Workspace, out: Path, inputs: Sequence[Path]) ->
     if foreign := [name for name in fresh if name not in earlier and os.path.lexists(out / name)]:
         raise TrajectaError(
             f"{out} holds {quoted(foreign)}, which this run read or Trajecta did not write, and "
-            "which will not be replaced. Choose another --out."
+            f"which will not be replaced. {_ELSEWHERE}."
         )
     models = [name for name in earlier if Path(name).name == MODEL and name not in fresh]
     removed = [name for name in earlier if name not in models]

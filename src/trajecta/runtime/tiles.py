@@ -11,7 +11,7 @@ from operator import methodcaller
 from typing import Any, TypeVar
 
 from trajecta.runtime import progress
-from trajecta.runtime.errors import check_count
+from trajecta.runtime.errors import check_count, option
 from trajecta.runtime.remote import DaskCluster, is_dask
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 def using_threads(jobs: int | None) -> Iterator[None]:
     """Use this many threads inside the block; None keeps the present number."""
     if jobs is not None:
-        check_count("jobs", jobs, 1)
+        check_count(option("jobs"), jobs, 1)
     token = _jobs.set(jobs or _jobs.get())
     try:
         yield

@@ -8,7 +8,7 @@ import polars as pl
 
 from trajecta.cohort.days import days_since_1970
 from trajecta.runtime.arrays import Floats, Ints, offsets_of
-from trajecta.runtime.errors import check_count
+from trajecta.runtime.errors import check_count, option
 from trajecta.runtime.memory import check_fits
 
 
@@ -61,8 +61,8 @@ def simulate_cohort(patients: int = 500, seed: int = 0) -> pl.DataFrame:
     >>> tj.simulate_cohort(100, seed=1)["patient_id"].n_unique()
     100
     """
-    check_count("--patients", patients, 1)
-    check_count("--seed", seed, 0)
+    check_count(option("patients"), patients, 1)
+    check_count(option("seed"), seed, 0)
     check_fits(_BYTES_PER_PATIENT * patients, f"Simulating {patients:,} patients", "Ask for fewer.")
     rng = np.random.default_rng(seed)
     table = np.array([astuple(course) for course in _COURSES.values()])

@@ -12,12 +12,11 @@ from trajecta.cohort.marker import Status
 from trajecta.cohort.plan import Source
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.draft import FOUND_AS, Draft, Wanted, matching
-from trajecta.reading.questions import option
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.analytes import Meaning
 from trajecta.reading.words.spellings import MISSING
 from trajecta.reading.words.visits import HYPHENATED, Visit, split_visit
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 _NOW = ("current", "latest", "recent")
 _WHICH = re.compile(
@@ -164,8 +163,8 @@ def _of_one_time(
     if rivals:
         draft.ask(
             f"each of {quoted([first.column, *rivals])} could be the marker {wanted.name!r}, and "
-            f"they disagree. Pass over all but one, as with {option('--ignore', rivals[0])}.",
-            *(word for rival in rivals for word in ("--ignore", rival)),
+            f"they disagree. Pass over all but one, as with {option('ignore', [rivals[0]])}.",
+            ignore=rivals,
         )
     spares = [source.changed(where_blank=first.column) for source in spares]
     return [first, *spares] if first in sources else spares
@@ -220,8 +219,8 @@ def _of_visits(draft: Draft, wanted: Wanted, slots: list[Slot]) -> list[Source]:
                 else "its header gives no time"
             )
             header = own[0].header
-            remedy = f"Put its time in the file or in a plan, or give {option('--ignore', header)}."
-            draft.ask(f"{why}. {remedy}", "--ignore", header, column=header)
+            remedy = f"Put its time in the file or in a plan, or give {option('ignore', [header])}."
+            draft.ask(f"{why}. {remedy}", ignore=[header], column=header)
             continue
         sources += [source.changed(**when) for source in _of_one_time(draft, wanted, own)]
     return sources

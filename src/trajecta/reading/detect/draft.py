@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from trajecta.cohort.plan import KINDS, MarkerPlan, Source, StoredAs, TablePlan
 from trajecta.reading.options import ReadOptions
-from trajecta.reading.questions import Questions, option
+from trajecta.reading.questions import Questions
 from trajecta.reading.sources.table import Table
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.analytes import Meaning
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 FOUND_AS = {"vl": "hiv_rna", "cd4": "cd4", "cd4_percent": "cd4_percent"}
 """The names of markers that are found by their meaning."""
@@ -113,44 +114,45 @@ class Draft:
     def unsettled(self, holds: Callable[[str], object] = bool) -> list[str]:
         return [header for header in self.free(holds) if header not in self.known.seen]
 
-    def stated(self, name: str | None, flag: str) -> str | None:
+    def stated(self, name: str | None, parameter: str) -> str | None:
         """The column that an option names. Among several files, only some need have it."""
         header = name and self.table.find(name)
         if name and not header and self.is_alone:
             raise self.table.error(
-                f"there is no column {name!r}, which {flag} names.{self.table.listing()}"
+                f"there is no column {name!r}, which {option(parameter)} names."
+                + self.table.listing()
             )
         return header or None
 
     def marker(self, name: str) -> MarkerPlan:
         return next(wanted.plan for wanted in self.wanted if wanted.name == name)
 
-    def ask(self, text: str, *answer: str, column: str | None = None) -> None:
-        self.questions.ask(self.table.place(column), text, *answer)
+    def ask(self, text: str, column: str | None = None, **answer: Any) -> None:
+        self.questions.ask(self.table.place(column), text, **answer)
 
     def only(
-        self, found: Sequence[str], role: str, flag: str, hints: Sequence[str] = ()
+        self, found: Sequence[str], role: str, parameter: str, hints: Sequence[str] = ()
     ) -> str | None:
         """The single column found for a role. Of several, the first stands in until it is said."""
-        if len(found) > 1:
-            self.ask(
-                f"each of {quoted(found)} could be {role}. Choose one with {flag} COL.",
-                flag,
-                found[0],
-            )
-        elif not found:
+        if len(found) == 1:
+            return found[0]
+        naming = option(parameter, "COL")
+        if found:
+            text = f"each of {quoted(found)} could be {role}. Choose one with {naming}."
+        else:
             offer = f" Its cells suggest {quoted(hints, 4)}." if hints else ""
-            text = f"no column looks like {role}. Name it with {flag} COL.{offer}"
-            self.ask(text + self.table.listing(), flag, next(iter(hints), "COL"))
+            text = f"no column looks like {role}. Name it with {naming}.{offer}"
+            text += self.table.listing()
+        likeliest = [*found, *hints, "COL"][0]
+        self.questions.ask(self.table.place(), text, **{parameter: likeliest})
         return next(iter(found), None)
 
     def ask_about_similar(self, what: str, name: str, wanted: Wanted, why: str) -> None:
         self.has_asked_about_markers = True
         self.ask(
             f"the {what} {name!r} could be {TITLES[str(wanted.by_meaning)]}, {why}. Give "
-            f"{option('--use', name)} if it is, or {option('--ignore', name)} if not.",
-            "--use",
-            name,
+            f"{option('use', [name])} if it is, or {option('ignore', [name])} if not.",
+            use=[name],
         )
 
 

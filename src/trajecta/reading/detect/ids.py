@@ -7,6 +7,7 @@ import polars as pl
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.words import analytes, names
+from trajecta.runtime.errors import option
 
 _MOST_ROWS_EACH = 200
 _FEWEST_TO_JUDGE = 10
@@ -14,16 +15,18 @@ _FEWEST_TO_JUDGE = 10
 
 def id_by_name(draft: Draft) -> list[str]:
     """By the options, the plan or the header. With none, `id_by_cells` must be tried."""
-    stated = [draft.stated(name, "--id") for name in draft.options.id]
+    stated = [draft.stated(name, "id") for name in draft.options.id]
     if any(stated) and not all(stated):
-        raise draft.table.error("it has only some of the columns that --id names. Add the others.")
+        raise draft.table.error(
+            f"it has only some of the columns that {option('id')} names. Add the others."
+        )
     for given in (stated, [draft.table.find(name) for name in draft.known.id]):
         if given and all(given):
             return list(map(str, given))
     found = draft.free(names.is_id)
     if len(found) > 1:
         found = _without_row_numbers(draft, found)
-    return [str(draft.only(found, "the patient id", "--id"))] if found else []
+    return [str(draft.only(found, "the patient id", "id"))] if found else []
 
 
 def _without_row_numbers(draft: Draft, found: list[str]) -> list[str]:
@@ -57,7 +60,7 @@ def id_by_cells(draft: Draft, is_wide: bool, keys: Sequence[str]) -> list[str]:
         likely = [header for header in finest if header == table.header[0]]
     elif not likely and len(table.sample(table.header[0])) >= _FEWEST_TO_JUDGE:
         likely = finest
-    found = draft.only(likely, "the patient id", "--id", hints=finest)
+    found = draft.only(likely, "the patient id", "id", hints=finest)
     return [found] if found else []
 
 

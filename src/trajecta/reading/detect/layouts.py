@@ -61,8 +61,8 @@ def _has_several_times(sources: Sequence[Source]) -> bool:
 def _row_per_result(draft: Draft, known: list[Source]) -> Layout | None:
     table, options = draft.table, draft.options
     known = [source for source in known if source.tests]
-    test = draft.stated(options.test, "--test")
-    result = draft.stated(options.result, "--result")
+    test = draft.stated(options.test, "test")
+    result = draft.stated(options.result, "result")
     tests = list(draft.known.test_columns) if known else draft.free(names.is_test)
     results = [known[0].column] if known else draft.free(names.is_result)
     if test:
@@ -77,7 +77,7 @@ def _row_per_result(draft: Draft, known: list[Source]) -> Layout | None:
     units = [header for header in table.header if is_unit_column(header)]
     sources = sources_of_tests(draft, tests, mains[0], units, known)
     if sources:
-        draft.only(mains, "the result", "--result")
+        draft.only(mains, "the result", "result")
         # A number's column is blank, or holds a stand-in, where the result is in words.
         texts = [header for header in results if header not in mains]
         if result:
@@ -103,7 +103,7 @@ def _of_standards(draft: Draft, standards: Sequence[Standard], known: list[Sourc
 
     sources, rules, tests = [], [], []
     for standard in standards:
-        result = draft.stated(draft.options.result, "--result") or str(table.find(standard.result))
+        result = draft.stated(draft.options.result, "result") or str(table.find(standard.result))
         draft.codes = {
             header: dict(words)
             for name, words in standard.codes.items()

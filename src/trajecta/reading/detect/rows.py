@@ -9,10 +9,9 @@ import polars as pl
 from trajecta.cohort.plan import RowRule, Source
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.parse.labels import NO, YES, Tests, folded_labels
-from trajecta.reading.questions import option
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.spellings import BLANKS
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 _OF = r"(?:(?:is|was|obs|row|record|result|sample|specimen|test|order|lab|vl) )*"
 _VOID = (
@@ -66,9 +65,8 @@ def _voided(draft: Draft) -> Iterator[RowRule]:
                 draft.ask(
                     f"this may mark rows to leave out, but {quoted(unknown, 3)} is neither yes nor "
                     "no. List the values under leave_out in a plan, or give "
-                    f"{option('--ignore', header)}.",
-                    "--ignore",
-                    header,
+                    f"{option('ignore', [header])}.",
+                    ignore=[header],
                     column=header,
                 )
         draft.seen += [f"{header}={value}" for value in out]
@@ -131,10 +129,9 @@ def _specimens_of(draft: Draft, marker: str, header: str, found: list[str]) -> R
         elif not _BLOOD.search(value) and len(found) > 1:
             draft.ask(
                 f"some results of {marker!r} are of the specimen {value!r}. Give "
-                f"{option('--use', value)} to read them with the others, or "
-                f"{option('--ignore', value)}.",
-                "--ignore",
-                value,
+                f"{option('use', [value])} to read them with the others, or "
+                f"{option('ignore', [value])}.",
+                ignore=[value],
                 column=header,
             )
     return (

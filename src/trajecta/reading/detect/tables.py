@@ -10,10 +10,9 @@ from trajecta.reading.detect.companions import with_companions
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.detect.layouts import Layout, find_layout, standards_of
 from trajecta.reading.detect.rows import row_rules
-from trajecta.reading.questions import option
 from trajecta.reading.sources.header import looks_like_data
 from trajecta.reading.words import names
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 
 def detect_table(draft: Draft) -> TablePlan | None:
@@ -24,7 +23,7 @@ def detect_table(draft: Draft) -> TablePlan | None:
     }
     id_columns = ["id"] if not table.has_header else _standard_id(draft) or ids.id_by_name(draft)
     draft.taken |= set(id_columns)
-    stated_time = draft.stated(options.time, "--time")
+    stated_time = draft.stated(options.time, "time")
     draft.taken |= {stated_time} if stated_time else set()
     layout = find_layout(draft, id_columns[-1] if id_columns else None, earlier.sources(draft))
     draft.taken |= {source.column for source in layout.sources}
@@ -103,21 +102,22 @@ def ask_for_markers(draft: Draft) -> None:
     if table.sample(table.header[0]).is_empty() and not looks_like_data(table.header):
         raise table.error("there are no rows under the header. Check that the export finished.")
     what = f"marker {quoted(named)}" if named else "viral load or CD4"
-    text = f"no {what} was found. Name each with --marker NAME, or --marker NAME=KIND."
+    with_kind = option("markers", {"NAME": "KIND"})
+    text = f"no {what} was found. Name each with {option('markers', ['NAME'])}, or {with_kind}."
     if draft.tests:
-        draft.ask(f"{text} Its tests are {quoted(draft.tests)}.", "--marker", draft.tests[0])
+        draft.ask(f"{text} Its tests are {quoted(draft.tests)}.", markers={draft.tests[0]: None})
         return
     stems: dict[str, list[str]] = defaultdict(list)
     for header in draft.free(lambda header: not names.is_id(header)):
         slot = Slot.of(header)
         stems[slot.stem if slot.visit else header].append(header)
-    offers: list[str] = []
+    offers: list[dict[str, str | None]] = []
     for stem, headers in stems.items():
         parsed = looks.as_results(table.sample(headers[0]))
         name = stem if len(headers) > 1 else headers[0]
         if looks.could_be_results(table.sample(headers[0])) and looks.is_censored(parsed).any():
-            offers.insert(0, f"{name}=vl" if names.is_result(name) else name)
+            offers.insert(0, {name: "vl" if names.is_result(name) else None})
         elif len(headers) > 2 or names.is_result(name):
-            offers.append(name)
-    hint = f" Its cells suggest {option('--marker', offers[0])}." if offers else ""
-    draft.ask(f"{text}{hint}{table.listing()}", "--marker", next(iter(offers), "NAME"))
+            offers.append({name: None})
+    hint = f" Its cells suggest {option('markers', offers[0])}." if offers else ""
+    draft.ask(f"{text}{hint}{table.listing()}", markers=next(iter(offers), {"NAME": None}))

@@ -53,7 +53,7 @@ def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
     if patient and not best:
         ages = draft.free(lambda header: "age" in names.fold(header).split())
         hints += [age for age in ages if _rises(draft, patient, age)]
-    return draft.only(_finest(draft, best), "the time of the sample", "--time", hints)
+    return draft.only(_finest(draft, best), "the time of the sample", "time", hints)
 
 
 def _parts_of_a_date(draft: Draft, ranks: dict[str, int]) -> list[str]:

@@ -19,9 +19,8 @@ from trajecta.reading.parse.identifiers import what_identifies
 from trajecta.reading.parse.patient_columns import per_patient
 from trajecta.reading.parse.repeats import merge_repeats
 from trajecta.reading.parse.time_columns import on_the_axis
-from trajecta.reading.questions import option
 from trajecta.reading.words.units import parse_unit
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError, option, quoted
 from trajecta.runtime.tiles import map_tiles
 
 _AXES = {
@@ -121,7 +120,7 @@ def _finish_marker(
     if len({parse_unit(unit) for unit in units}) > 1:
         raise TrajectaError(
             f"{name!r} comes in the units {quoted(units, 5)} in different files. Give the number "
-            f"that brings one to the other, as in {option('--unit', units[0] + '=FACTOR')}."
+            f"that brings one to the other, as in {option('units', {units[0]: 'FACTOR'})}."
         )
     plan = plan.changed(
         transform=plan.scale or _transform_of(results),
@@ -152,7 +151,7 @@ def _common_axis(extracts: Sequence[Extract]) -> TimeAxis:
         found = "; ".join(f"{name} has {_AXES[axis]}" for axis, name in axes.items())
         raise TrajectaError(
             f"The times are not on one axis: {found}. Give dates everywhere, or numbers "
-            "everywhere with --time-unit."
+            f"everywhere with {option('time_unit')}."
         )
     return next(iter(axes), "days")
 
@@ -163,7 +162,8 @@ def _in_window(whole: Cohort, options: ReadOptions) -> Cohort:
     if window and options.origin is None and starts_before_zero:
         raise TrajectaError(
             "Some times are negative, so it is not clear where the window starts. "
-            "Give --origin zero, --origin first or --origin COL."
+            f"Give {option('origin', 'zero')}, {option('origin', 'first')} or "
+            f"{option('origin', 'COL')}."
         )
     cohort = windowed(whole, window)
     for name, marker in cohort.markers.items():
@@ -171,6 +171,7 @@ def _in_window(whole: Cohort, options: ReadOptions) -> Cohort:
         if most > limits.MOST_RESULTS_PER_PATIENT:
             raise TrajectaError(
                 f"One patient has {most:,} results of {name!r}, and the limit is "
-                f"{limits.MOST_RESULTS_PER_PATIENT:,}. Check that --id names the patient's column."
+                f"{limits.MOST_RESULTS_PER_PATIENT:,}. Check that {option('id')} names the "
+                "patient's column."
             )
     return cohort

@@ -50,7 +50,7 @@ def read_cells(reading: Reading, long: pl.DataFrame, sources: Sequence[Source]) 
         except AmbiguousCellError as problem:
             row = long.filter(index == problem.index)[ROW][0]
             reading.questions.ask(
-                reading.table.place(source.column, row), str(problem), *problem.answer
+                reading.table.place(source.column, row), str(problem), **problem.answer
             )
             return parse_cells(column, marker.analyte, None, spellings, Marks("point"))
 
@@ -89,7 +89,7 @@ def read_cells(reading: Reading, long: pl.DataFrame, sources: Sequence[Source]) 
     values.refuse_impossible(parsed, marker)
     if "lower" in cells.columns or "upper" in cells.columns:
         _apply_row_limits(parsed, cells, source)
-    # A viral load's lower limit is applied with its coding, as --lower-limit is.
+    # A viral load's lower limit is applied with its coding, as a stated one is.
     lower = (
         np.nan if marker.lower_limit is None or marker.analyte == "hiv_rna" else marker.lower_limit
     )

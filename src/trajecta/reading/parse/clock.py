@@ -122,7 +122,7 @@ class Clock:
         except AmbiguousCellError as problem:
             column, row = divmod(int((index == problem.index).argmax()), len(rows))
             place = table.place(headers[column], rows[ROW][row])
-            reading.questions.ask(place, str(problem), *problem.answer)
+            reading.questions.ask(place, str(problem), **problem.answer)
             # The rest can still be looked at, as if every time were blank.
             times = Times(np.zeros(len(cells)), np.ones(len(cells), bool), "dates", "none")
         values, blank = times.values, times.blank

@@ -9,12 +9,11 @@ import polars as pl
 from trajecta.cohort.plan import STANDARD_UNITS, MarkerPlan, Source
 from trajecta.reading.parse.context import Reading
 from trajecta.reading.parse.results import SAID_LOG, SAID_VALUE, UNSAID, Parsed
-from trajecta.reading.questions import option
 from trajecta.reading.sources.table import distinct, trimmed
 from trajecta.reading.words.spellings import OTHER_TEST, UNREADABLE
 from trajecta.reading.words.units import is_share, parse_unit, standard_factor
 from trajecta.runtime.arrays import Floats, Ints
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 
 @dataclass(frozen=True)
@@ -107,12 +106,11 @@ def _is_in_doubt(unit: str, used: Counter[str], marker: MarkerPlan) -> bool:
 
 def _ask(reading: Reading, source: Source, unit: str, own: str | None, used: Counter[str]) -> None:
     column = next(iter(source.unit_columns), source.column)
-    answer = f"{unit}=FACTOR"
+    answer = {unit: "FACTOR"}
     found = f"comes in the units {quoted(sorted(used), 5)}" if len(used) > 1 else f"is in {unit!r}"
     reading.questions.ask(
         reading.table.place(column),
         f"{source.marker!r} {found}. Give the number that brings {unit!r} to {own}, as in "
-        f"{option('--unit', answer)}. For IU/mL it depends on the assay.",
-        "--unit",
-        answer,
+        f"{option('units', answer)}. For IU/mL it depends on the assay.",
+        units=answer,
     )

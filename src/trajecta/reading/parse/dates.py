@@ -9,6 +9,7 @@ from trajecta.cohort.plan import DateOrder
 from trajecta.reading.parse.numbers import AmbiguousCellError, fold_text
 from trajecta.reading.sources.table import distinct
 from trajecta.runtime.arrays import Bools, Floats
+from trajecta.runtime.errors import option
 
 # Record systems write 1900-01-01, 1911-11-11 or 9999-12-31 for an unknown date. Data sets such as
 # MIMIC shift true ones into the 2100s and 2200s.
@@ -149,12 +150,13 @@ def _settle_order(
         return fitting[0]
     if fitting:
         at = (readings[fitting[0]] != readings[fitting[-1]]).arg_max() or 0
-        options = " or ".join(f"--date-order {order}" for order in fitting)
+        options = " or ".join(option("date_order", order) for order in fitting)
         problem = f"could be read in more than one order, as could every date here. Give {options}"
-        raise AmbiguousCellError(at, f"{text[at]!r} {problem}.", "--date-order", fitting[0])
+        raise AmbiguousCellError(at, f"{text[at]!r} {problem}.", date_order=fitting[0])
     at = min(readings, key=pl.Series.null_count).is_null().arg_max() or 0
-    problem = "has another order of day and month than other dates. Fix it, or give --date-order"
-    raise AmbiguousCellError(at, f"{text[at]!r} {problem}.")
+    problem = "has another order of day and month than other dates."
+    remedy = f"Fix it, or give {option('date_order')}."
+    raise AmbiguousCellError(at, f"{text[at]!r} {problem} {remedy}")
 
 
 def _by_place_of_year(

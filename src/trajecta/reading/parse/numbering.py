@@ -8,7 +8,7 @@ import polars as pl
 from trajecta.cohort.plan import ReadPlan
 from trajecta.reading.parse.extract import Extract
 from trajecta.reading.questions import Questions
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 
 def number_patients(
@@ -24,13 +24,13 @@ def number_patients(
         if not lower.equals(ids) and lower.n_unique() < ids.n_unique():
             ids = ids.to_frame().select(pl.first().min().over(lower)).to_series()
             if plan.id_case is None:
-                _ask(questions, place, "letter case", "--id-case")
+                _ask(questions, place, "letter case", "id_case")
     if plan.id_zeros == "same" or (plan.id_zeros is None and _differ_in_zeros(ids, extracts)):
         bare = ids.str.replace(r"^0+(\d+)$", "${1}")
         longest = pl.first().sort_by(pl.first().str.len_bytes()).last()
         ids = ids.to_frame().select(longest.over(bare)).to_series()
         if plan.id_zeros is None:
-            _ask(questions, place, "leading zeros, as 007 and 7 do, between files", "--id-zeros")
+            _ask(questions, place, "leading zeros, as 007 and 7 do, between files", "id_zeros")
 
     order = ids.arg_sort().to_numpy()
     whole = ids.gather(order).cast(pl.Int64, strict=False)
@@ -71,11 +71,10 @@ def _differ_in_zeros(ids: pl.Series, extracts: Sequence[Extract]) -> bool:
     ).item()
 
 
-def _ask(questions: Questions, place: str, difference: str, flag: str) -> None:
+def _ask(questions: Questions, place: str, difference: str, parameter: str) -> None:
     questions.ask(
         place,
-        f"some ids differ only in {difference}. Give {flag} same if they are one patient's, or "
-        f"{flag} distinct if not.",
-        flag,
-        "same",
+        f"some ids differ only in {difference}. Give {option(parameter, 'same')} if they are one "
+        f"patient's, or {option(parameter, 'distinct')} if not.",
+        **{parameter: "same"},
     )

@@ -7,6 +7,7 @@ import polars as pl
 from trajecta.cohort.plan import DecimalMark
 from trajecta.reading.sources.table import PADDING, as_text
 from trajecta.runtime.arrays import Bools
+from trajecta.runtime.errors import option
 
 TOKEN = r"\d+(?:[.,' ]\d+)*(?:e[+-]?\d+)?|[.,]\d+"
 _EXPONENT = r"(?:e[+-]?\d+)?"
@@ -25,9 +26,10 @@ _ONE_MARK_WITH_EXPONENT = r"^[+-]?\d+[.,]\d+e"
 class AmbiguousCellError(Exception):
     """The cell at `index` reads two ways. The caller knows its file, column and row."""
 
-    def __init__(self, index: int, message: str, *answer: str) -> None:
+    def __init__(self, index: int, message: str, **answer: str | None) -> None:
         super().__init__(message)
-        self.index, self.answer = index, answer
+        self.index = index
+        self.answer = answer
 
 
 class Marks(NamedTuple):
@@ -85,9 +87,9 @@ def parse_numbers(
             raise AmbiguousCellError(
                 first,
                 f"{tokens[first]!r} could have a decimal mark or a thousands separator, and the "
-                "rest of the column does not say which. Give --decimal point or --decimal comma.",
-                "--decimal",
-                "point",
+                f"rest of the column does not say which. Give {option('decimal', 'point')} or "
+                f"{option('decimal', 'comma')}.",
+                decimal="point",
             )
     values = comma.fill_null(point) if mark == "comma" else point.fill_null(comma)
     return values.set(values.is_infinite().fill_null(False), None)

@@ -7,11 +7,11 @@ import polars as pl
 
 from trajecta.reading.parse.context import Reading
 from trajecta.reading.parse.labels import folded_labels
-from trajecta.reading.questions import option
 from trajecta.reading.sources.table import ROW, distinct
 from trajecta.reading.words import names
 from trajecta.reading.words.spellings import BLANKS
 from trajecta.runtime.arrays import Ints
+from trajecta.runtime.errors import option
 
 _SEX = re.compile(r"(?:patient )?(?:sex|sexe|sexo|gender|geschlecht)(?: at birth)?")
 _BIRTH = re.compile(
@@ -59,15 +59,16 @@ def count_shared_ids(reading: Reading, rows: pl.DataFrame) -> int:
         )[1]
         is_explained = len(_with_two(apart, codes[header][is_theirs])) <= count // 4
         if is_explained and count > 0.002 * patients.max():
-            ids = [word for name in (place, *reading.plan.id) for word in ("--id", name)]
-            both = " ".join(option("--id", name) for name in (place, *reading.plan.id))
-            remedy = f"If each {place!r} numbers its own patients, give {both}."
-            text = f"{problem} {remedy} If not, give {option('--ignore', header)}."
-            reading.questions.ask(table.place(header), text, *ids)
+            ids = [place, *reading.plan.id]
+            remedy = f"If each {place!r} numbers its own patients, give {option('id', ids)}."
+            text = f"{problem} {remedy} If not, give {option('ignore', [header])}."
+            reading.questions.ask(table.place(header), text, id=ids)
             return count
     if count > max(1, _SLIPS * (int(patients.max()) + 1)):
-        remedy = f"Repeat --id for what tells them apart, or give {option('--ignore', header)}."
-        reading.questions.ask(table.place(header), f"{problem} {remedy}", "--ignore", header)
+        remedy = (
+            f"Add what tells them apart to {option('id')}, or give {option('ignore', [header])}."
+        )
+        reading.questions.ask(table.place(header), f"{problem} {remedy}", ignore=[header])
     return count
 
 

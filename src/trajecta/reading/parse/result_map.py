@@ -1,4 +1,4 @@
-"""What users say that their own spellings mean: --result-map."""
+"""What users say that their own spellings mean."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from trajecta.reading.parse.results import parse_cells
 from trajecta.reading.sources.formats import read_file
 from trajecta.reading.sources.text import as_utf8, split_rows
 from trajecta.reading.words.spellings import UNREADABLE
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError, option, quoted
 
 
 def load_result_map(options: ReadOptions) -> dict[str, str]:
@@ -25,8 +25,8 @@ def load_result_map(options: ReadOptions) -> dict[str, str]:
         rows = [row for row in split_rows(text)[1] if any(row)]
     if not rows or any(len(row) != 2 for row in rows):
         raise TrajectaError(
-            "--result-map needs two columns: your spelling, and a known one such as TND, <50, "
-            "1200 or missing."
+            f"{option('result_map')} needs two columns: your spelling, and a known one such as "
+            "TND, <50, 1200 or missing."
         )
     spellings, meanings = (fold_text(pl.Series(column)) for column in zip(*rows, strict=True))
     unknown = parse_cells(meanings, "hiv_rna", None, {}, Marks("point")).status == UNREADABLE
@@ -34,6 +34,7 @@ def load_result_map(options: ReadOptions) -> dict[str, str]:
     if unknown[has_header:].any():
         listed = quoted(meanings.filter(unknown)[has_header:])
         raise TrajectaError(
-            f"--result-map: {listed} is no known result. Use one such as TND, <50, 1200 or missing."
+            f"{option('result_map')}: {listed} is no known result. Use one such as "
+            "TND, <50, 1200 or missing."
         )
     return dict(zip(spellings[has_header:], meanings[has_header:], strict=True))

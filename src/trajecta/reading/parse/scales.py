@@ -8,8 +8,8 @@ from trajecta.cohort.marker import Status
 from trajecta.cohort.plan import Source
 from trajecta.reading.parse.cells import Cells
 from trajecta.reading.parse.context import Reading
-from trajecta.reading.questions import option
 from trajecta.runtime.arrays import Floats
+from trajecta.runtime.errors import option
 
 _MANY = 20
 _HIGHEST_PERCENT = 100
@@ -45,11 +45,11 @@ def check_scale(reading: Reading, cells: Cells, sources: Sequence[Source]) -> No
             for marker in {other.marker for other in reading.plan.results}
             if marker != source.marker
         ]
-        answer = [word for other in (f"{name}={kinds[0]}", *others) for word in ("--marker", other)]
-        offered = " or ".join(option("--marker", f"{name}={kind}") for kind in kinds)
+        answer = {name: kinds[0], **dict.fromkeys(others)}
+        offered = " or ".join(option("markers", {name: kind}) for kind in kinds)
         also = " Name the other markers too." if others else ""
         text = f"{what}. Say what they are with {offered}.{also}"
-        reading.questions.ask(reading.table.place(source.column), text, *answer)
+        reading.questions.ask(reading.table.place(source.column), text, markers=answer)
 
 
 def _of_viral_loads(

@@ -9,7 +9,7 @@ from trajecta.cohort.days import DAYS_PER, TimeAxis
 from trajecta.cohort.marker import Marker
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.parse.extract import Extract
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 # The nearest units, weeks and months, differ by a factor of 4.3.
 _MUCH_LONGER, _MUCH_SHORTER = 3, 0.5
@@ -38,7 +38,7 @@ def on_the_axis(
         return times * DAYS_PER[unit], False
     remedy = "Give dates everywhere, or numbers everywhere with their units."
     if "numbers" in own and not is_origin:
-        remedy = "Give its unit with --event-time-unit."
+        remedy = _unit_remedy(name)
     raise TrajectaError(
         f"The times are not on one axis: the visits have {' and '.join(sorted(units))}, and "
         f"{name!r} has {'dates' if 'dates' in own else 'numbers'}. {remedy}"
@@ -56,9 +56,14 @@ def _check_scale(times: pl.Series, unit: str, markers: Iterable[Marker], is_orig
     # An origin lies near the start of follow-up, so small numbers say nothing of its unit.
     too_short = unit != "years" and not is_origin and own < _MUCH_SHORTER * visits
     if too_long or too_short:
-        option = "" if is_origin else "Give --event-time-unit days, weeks, months or years. "
+        remedy = "" if is_origin else f"{_unit_remedy(times.name)} "
         raise TrajectaError(
             f"The unit of {times.name!r} is not known. Its numbers run to about "
             f"{own / DAYS_PER[unit]:,.0f}, and the visits to about {visits / DAYS_PER[unit]:,.0f} "
-            f"{unit}. {option}A header such as '{times.name}_days' says it too."
+            f"{unit}. {remedy}A header such as '{times.name}_days' says it too."
         )
+
+
+def _unit_remedy(column: str) -> str:
+    giving = option("keep_times", {column: "UNIT"})
+    return f"Give its unit (days, weeks, months or years) with {giving}."

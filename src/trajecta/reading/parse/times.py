@@ -21,6 +21,7 @@ from trajecta.reading.words import names
 from trajecta.reading.words.spellings import BLANKS
 from trajecta.reading.words.visits import parse_visit
 from trajecta.runtime.arrays import Bools, Floats
+from trajecta.runtime.errors import option
 
 _SMALLEST_COMPACT_DATE = 19_000_000
 _DAYS_TO_2100 = 47_481
@@ -170,9 +171,8 @@ def _unswapped(
             at,
             f"a spreadsheet made dates of some cells, such as {text[at]!r}, and left as text those "
             "whose day is past 12. It has then probably swapped day and month. Export the dates "
-            f"again, or give --date-order {dates.order} to swap them back.",
-            "--date-order",
-            str(dates.order),
+            f"again, or give {option('date_order', dates.order)} to swap them back.",
+            date_order=dates.order,
         )
     swapped = pl.select(
         pl.date(pl.lit(converted.dt.year()), pl.lit(day), pl.lit(month))

@@ -10,15 +10,16 @@ from trajecta.reading.parse.marker_rows import UNREADABLE_RESULT, UNREADABLE_TIM
 from trajecta.reading.parse.numbers import TOKEN, fold_text
 from trajecta.reading.questions import Questions
 from trajecta.reading.sources.table import ROW
+from trajecta.runtime.errors import option
 
 _SAME_WORDS = 3
 _RESULT_REMEDY = (
-    "Correct them, or say what they mean with --result-map FILE or in a plan. If one means that "
-    "there is no result, give --ignore with it."
+    f"Correct them, or say what they mean with {option('result_map', 'FILE')} or in a plan. If "
+    f"one means that there is no result, give {option('ignore')} with it."
 )
 _TIME_REMEDY = (
     "Use numbers, dates such as 2017-05-15, or labels such as 'Week 24'. A plan can give a label "
-    "its time, and --ignore with it leaves its rows out."
+    f"its time, and {option('ignore')} with it leaves its rows out."
 )
 
 
@@ -45,11 +46,10 @@ def check_unreadable(marker: str, extracts: Sequence[Extract], questions: Questi
         evidence = f"{reason} The commonest: {shown}."
         if why == UNREADABLE_RESULT:
             text = f"this result is not understood. {evidence} {_RESULT_REMEDY}"
-            questions.ask(place, text, "--result-map", "FILE")
+            questions.ask(place, text, result_map="FILE")
         else:
             text = f"{first['text']!r} is not a time like the others. {evidence} {_TIME_REMEDY}"
-            ignored = (word for label in commonest["text"].head(5) for word in ("--ignore", label))
-            questions.ask(place, text, *ignored)
+            questions.ask(place, text, ignore=commonest["text"].head(5).to_list())
 
 
 def _recurring(cells: pl.DataFrame) -> pl.DataFrame:

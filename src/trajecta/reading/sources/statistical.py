@@ -9,6 +9,7 @@ import polars as pl
 
 from trajecta.reading.sources.frames import from_frame
 from trajecta.reading.sources.table import File, Table, as_text, damaged
+from trajecta.runtime.errors import option
 
 _SAS_MAGIC = bytes(12) + bytes.fromhex("c2ea8160b31411cfbd92080009c7318c181f1011")
 _OLDER_STATA = tuple(
@@ -35,7 +36,7 @@ def from_statistical(file: File, data: bytes, encoding: str | None) -> Table | N
         read = getattr(pyreadstat, function)
         frame, about = read(io.BytesIO(data), encoding=encoding, output_format="polars")
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
-        raise damaged(file.name, f"{kind}, or it needs --encoding") from None
+        raise damaged(file.name, f"{kind}, or it needs {option('encoding')}") from None
     labelled = (
         _labelled(frame[name], labels) for name, labels in about.variable_value_labels.items()
     )

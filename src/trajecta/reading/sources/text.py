@@ -16,7 +16,7 @@ from trajecta.reading.options import ReadOptions
 from trajecta.reading.sources.header import SEARCHED_ROWS, Start, require_start
 from trajecta.reading.sources.headerless import from_rows_of_pairs
 from trajecta.reading.sources.table import OVERFLOW, File, Table, header_names
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 _SEPARATORS = ",;\t|"
 _SPLIT_NUMBER = r"^(?:[^,]*,){2,}[<>]? ?\d{1,3},\d{3}(?:\.\d+)?,"
@@ -37,11 +37,13 @@ def as_utf8(label: str, data: bytes, encoding: str | None) -> bytes:
                 UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
             ).encode()
     except (UnicodeError, LookupError):
-        raise TrajectaError(f"{label} is not text in {encoding!r}. Check --encoding.") from None
+        raise TrajectaError(
+            f"{label} is not text in {encoding!r}. Check {option('encoding')}."
+        ) from None
     if b"\0" in data:
         raise TrajectaError(
             f"{label} is not text, nor any other table that Trajecta reads. If it is text, name "
-            "its encoding with --encoding. Otherwise save it as CSV UTF-8."
+            f"its encoding with {option('encoding')}. Otherwise save it as CSV UTF-8."
         )
     return data.removeprefix(codecs.BOM_UTF8)
 

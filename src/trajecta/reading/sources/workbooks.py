@@ -13,7 +13,7 @@ from trajecta.reading.options import ReadOptions
 from trajecta.reading.sources.header import SEARCHED_ROWS, find_start, require_start
 from trajecta.reading.sources.headerless import from_rows_of_pairs
 from trajecta.reading.sources.table import File, Table, damaged, header_names
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError, option, quoted
 
 _FILLED_CELL = r'<(?:\w+:)?c [^>]*?\br="[A-Z]+\d+"(?:[^>]*[^>/])?>'
 _FAR_COLUMN = re.compile(rb' r="[A-Z]{2,3}\d')
@@ -53,7 +53,8 @@ def from_workbook(file: File, data: bytes, options: ReadOptions) -> Table:
     likely = [name for name, start in starts.items() if start and start.recognised]
     if len(likely) > 1:
         raise TrajectaError(
-            f"{label} has results in the sheets {quoted(likely)}. Choose one with --sheet."
+            f"{label} has results in the sheets {quoted(likely)}. "
+            f"Choose one with {option('sheet')}."
         )
     name = likely[0] if likely else max(sheets, key=lambda name: len(sheets[name]))
     start = require_start(label, heads[name], options)

@@ -12,10 +12,9 @@ from trajecta.reading.detect import looks
 from trajecta.reading.detect.companions.owners import Owners, share_a_column
 from trajecta.reading.parse.labels import NO, YES, folded_labels
 from trajecta.reading.parse.results import Parsed
-from trajecta.reading.questions import option
 from trajecta.reading.words import names
 from trajecta.reading.words.spellings import BLANKS, MISSING
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 _OF_CENSORING = re.compile(r"cens(?:or\w*)?\b|\b(?:blo?q|blo?d|bdl|ldl|ll?o[dq] flag)\b")
 _OF_DETECTION = re.compile(r"\b(?:(?:[ui]n)?detect(?:able|ed|avel)|below|tnd|lt ?\d+)\b")
@@ -26,25 +25,25 @@ _ALL_OTHER_CODES = {"*": ""}
 
 
 def add_stated_codes(owners: Owners) -> None:
-    """Those of --censor."""
+    """Those that the option `censor` gives."""
     draft = owners.draft
     if not draft.options.censoring:
         return
     name, codes = draft.options.censoring
-    if not (header := draft.stated(name, "--censor")):
+    if not (header := draft.stated(name, "censor")):
         return
     found = folded_labels(draft.table.column(header).unique())
     unexplained = sorted(set(found) - {*codes, *BLANKS, header.lower()})
     if len(unexplained) > 1:
         raise draft.table.error(
-            f"--censor does not say what the codes {quoted(unexplained, 5)} mean. Add them, "
-            "as in 0=measured.",
+            f"{option('censor')} does not say what the codes {quoted(unexplained, 5)} mean. "
+            "Add them, as in 0=measured.",
             header,
         )
     sources = owners.likeliest(header)
     if not share_a_column(sources):
         raise draft.table.error(
-            "--censor needs one column of viral loads, or a single marker.", header
+            f"{option('censor')} needs one column of viral loads, or a single marker.", header
         )
     draft.codes[header] = codes | _ALL_OTHER_CODES
     owners.attach(header, "flag_columns", sources)
@@ -71,10 +70,9 @@ def add_found_codes(owners: Owners, patient: str | None) -> None:
             answer = f"{header}:{doubtful[-1]}=below"
             draft.ask(
                 "this may say which results are censored, but its cells do not show how. Give "
-                f"{option('--censor', answer)} with what each code means, or "
-                f"{option('--ignore', header)}.",
-                "--censor",
-                answer,
+                f"{option('censor', answer)} with what each code means, or "
+                f"{option('ignore', [header])}.",
+                censor=answer,
                 column=header,
             )
 

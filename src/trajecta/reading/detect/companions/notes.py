@@ -10,10 +10,10 @@ from trajecta.reading.detect import looks
 from trajecta.reading.detect.columns import Slot
 from trajecta.reading.detect.companions.owners import Owners, share_a_column
 from trajecta.reading.parse.values import are_bare_limits
-from trajecta.reading.questions import option
 from trajecta.reading.sources.table import trimmed
 from trajecta.reading.words import analytes, names
 from trajecta.reading.words.spellings import MISSING
+from trajecta.runtime.errors import option
 
 _NOTE = re.compile(
     r"\b(?:comm?ent\w*|notes?|remar\w+|observa\w+|interpreta\w+|qual\w*|text|coded|status|flag)\b"
@@ -83,10 +83,9 @@ def _add_words(owners: Owners, header: str, source: Source) -> None:
     elif beside_numbers <= _MOST_WORDS_BESIDE_NUMBERS * beside_blanks:
         draft.ask(
             f"this has words such as 'not detected' just where {source.column!r} has no value. "
-            f"Give {option('--use', header)} if they are its results, or "
-            f"{option('--ignore', header)}.",
-            "--use",
-            header,
+            f"Give {option('use', [header])} if they are its results, or "
+            f"{option('ignore', [header])}.",
+            use=[header],
             column=header,
         )
 

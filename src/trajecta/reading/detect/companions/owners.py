@@ -10,9 +10,9 @@ from trajecta.cohort.plan import Source
 from trajecta.reading.detect.columns import Slot
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.parse.labels import Tests
-from trajecta.reading.questions import option
 from trajecta.reading.words import analytes, names
 from trajecta.runtime.arrays import Bools
+from trajecta.runtime.errors import option
 
 
 @dataclass
@@ -59,9 +59,8 @@ class Owners:
             return viral_loads
         self.draft.ask(
             "it is not clear which marker this belongs to. Put the marker's name in its header, or "
-            f"give {option('--ignore', header)}.",
-            "--ignore",
-            header,
+            f"give {option('ignore', [header])}.",
+            ignore=[header],
             column=header,
         )
         return []
