@@ -97,7 +97,7 @@ def scipy_average(path):
 
 @job
 def our_leave_one_out(path):
-    from trajecta.patterns.comparison import CLASSIFIERS, cross_predict
+    from trajecta.methods.patterns.comparison import CLASSIFIERS, cross_predict
 
     def call(points, labels):
         return [cross_predict(name, points, labels, None, 0) for name in CLASSIFIERS[:10]]

@@ -7,7 +7,7 @@ import polars as pl
 from measuring import SCRATCH, SHARED, THREADS, command, job, python, show, stored, target
 
 import trajecta as tj
-from trajecta.patterns.features import FEATURES, Scale
+from trajecta.methods.patterns.features import FEATURES, Scale
 
 ROCHESTER = SHARED / "data" / "rochester.csv"
 SEED = 2027

@@ -8,14 +8,15 @@ import sys
 import numpy as np
 
 import trajecta as tj
-from trajecta.analysis.model_file import REFERENCE, dumps
-from trajecta.analysis.pattern_model import PatternModel
 from trajecta.cohort.coding import Coding
 from trajecta.cohort.days import Window
+from trajecta.cohort.intake import Intake
 from trajecta.cohort.plan import MarkerPlan, ReadPlan
-from trajecta.hierarchy.trees import cut
-from trajecta.patterns.classifiers import Logistic, Radial
-from trajecta.patterns.features import FEATURES, FEWEST_RESULTS, Scale
+from trajecta.methods.model_file import model_text
+from trajecta.methods.patterns.classifiers import Logistic, Radial
+from trajecta.methods.patterns.features import FEATURES, FEWEST_RESULTS, LEVELS, Scale
+from trajecta.methods.patterns.model import REFERENCE, PatternModel
+from trajecta.numerics.trees import cut
 
 # The paper gives each pattern's size, and no two are equal.
 PAPER_SIZES = {442: "DSVL", 535: "SLVL", 316: "HVLS", 237: "RVL", 46: "SHVL"}
@@ -32,19 +33,23 @@ def fit(features, names):
     classes, labels = np.unique(names, return_inverse=True)
     scale = Scale.fit(features)
     points = scale.apply(features)
+    intake = Intake(
+        codings={"vl": Coding("vl", floor=50.0)},
+        scales={"vl": LEVELS},
+        min_results=FEWEST_RESULTS,
+        timing="intervals",
+        window=Window(),
+        plan=ReadPlan(markers={"vl": MarkerPlan(analyte="hiv_rna")}),
+    )
     return PatternModel(
-        method="logistic",
+        intake=intake,
+        method="reference",
         classes=classes.tolist(),
         classifier=Logistic.fit(points, labels),
         envelope=Radial.fit(points, labels, "polyhedral"),
         scale=scale,
-        marker="vl",
-        coding=Coding("vl", floor=50.0),
-        min_results=FEWEST_RESULTS,
-        window=Window(),
-        plan=ReadPlan(markers={"vl": MarkerPlan(analyte="hiv_rna")}),
     )
 
 
 if __name__ == "__main__":
-    REFERENCE.write_text(dumps(fit(*labelled_features(sys.argv[1]))), encoding="utf-8")
+    REFERENCE.write_text(model_text(fit(*labelled_features(sys.argv[1]))), encoding="utf-8")

@@ -3,7 +3,7 @@ import json
 import naive
 import numpy as np
 import pytest
-from helpers import refused
+from helpers import frame_of, refused
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
@@ -13,9 +13,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import trajecta as tj
-from trajecta.patterns import centres, comparison
-from trajecta.patterns.classifiers import Neighbours, Tree, gini_tree
-from trajecta.patterns.features import FEATURES, Scale
+from trajecta.methods.patterns import centres, comparison
+from trajecta.methods.patterns.classifiers import Neighbours, Tree, gini_tree
+from trajecta.methods.patterns.features import FEATURES, Scale
 
 POINTS = st.lists(st.tuples(*[st.integers(0, 4)] * 3), min_size=1, max_size=9).map(
     lambda rows: np.array(rows) / 4
@@ -117,12 +117,19 @@ def test_rochester_centres_and_scores(shared, rochester, name):
     assert score == pytest.approx(expected["loo_macro_f1"], abs=0.01 if "tree" in name else 0.001)
 
 
-@pytest.mark.parametrize(("how", "patients"), [("10-fold", 60), ("loo", 14)])
-def test_the_comparison_covers_all_fifteen(how, patients):
-    result = tj.find_patterns(
-        tj.read_cohort(tj.simulate_cohort(patients)), compare=how, resamples=0
-    )
+@pytest.mark.parametrize(("how", "each"), [("10-fold", 20), ("loo", 6)])
+def test_the_comparison_covers_all_fifteen(how, each):
+    """Two clear patterns, and one patient whose pattern no classifier can have seen."""
+    rng = np.random.default_rng(0)
+    courses = {f"low{at}": ["TND"] * 6 for at in range(each)}
+    courses |= {f"high{at}": rng.integers(80_000, 90_000, 6) for at in range(each)}
+    courses["alone"] = [900_000] + ["TND"] * 5
+    result = tj.find_patterns(frame_of(courses), k=3, compare=how, resamples=0)
+    table = result.tables["classifier_comparison"]
+    assert table.filter(pattern="HVLS")["recall"].to_list() == [0] * 15
+    # It is taken for one of the others, whose F1 then falls from 1.
+    best = (1 + 2 * each / (2 * each + 1)) / 3
     scores = result.summary["quality"]["macro_f1"]
-    assert len(scores) == 15
-    assert 0.3 < max(scores.values()) <= 1
-    assert result.figure("classifier_comparison").axes
+    assert [scores[name] for name in ("mean", "knn5", "svm", "tree5")] == pytest.approx([best] * 4)
+    drawn = result.figure("classifier_comparison").axes[0].lines[0]
+    assert dict(zip(drawn.get_ydata(), drawn.get_xdata(), strict=True)) == scores

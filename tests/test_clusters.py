@@ -1,5 +1,6 @@
 import itertools
 import json
+from typing import get_args
 
 import missingness_study
 import naive
@@ -10,14 +11,14 @@ from designs import Design
 from helpers import labels, linear, read, refused
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import chi2_contingency
 from sklearn import metrics
 
 import trajecta as tj
-from trajecta.hierarchy.trees import LINKAGES, cut
-from trajecta.runtime.arrays import cross_table
-from trajecta.validation import agreement, indices
-from trajecta.validation.stability import bootstrap_stability
+from trajecta.evidence import agreement
+from trajecta.evidence.stability import bootstrap_stability
+from trajecta.numerics import indices
+from trajecta.numerics.choices import Linkage
+from trajecta.numerics.trees import cut
 
 SIX = {
     "A": [1, 1, 1],
@@ -33,6 +34,12 @@ def clusters(cohort, k=None, **options):
     return tj.cluster_trajectories(cohort, k, **{"resamples": 0} | options)
 
 
+def heights_of(result, figure):
+    """Of each merge, as it is drawn."""
+    branches = result.figure(figure).axes[0].collections[0].get_segments()
+    return [branch[-1, 1] for branch in branches[::2]]
+
+
 def flat(*levels):
     return {f"p{level}": [level] * 3 for level in levels}
 
@@ -40,7 +47,7 @@ def flat(*levels):
 def test_unequal_lengths_and_a_patient_without_results():
     result = clusters(linear(SIX | {"G": [None] * 3}), 3, normalize=False, linkage="complete")
     assert labels(result) == {"A": 1, "B": 1, "C": 1, "D": 2, "E": 2, "F": 3}
-    assert result.publication.analysis.tree.linkage[:, 2].tolist() == [0, 1, 1, 7, 41]
+    assert heights_of(result, "dendrogram") == [0, 1, 1, 7, 41]
     assert result.excluded.rows() == [("G", "no usable x result")]
     assert "symmetric2 steps, not normalised" in result.summary["settings"]["distance"]
     assert labels(result, "cluster_x") == {"A": 1, "B": 1, "C": 1, "D": 3, "E": 3, "F": 2}
@@ -146,7 +153,7 @@ def test_the_floor_and_zeros():
     assert clusters(read(text), 2).summary["k"] == 1
 
 
-@pytest.mark.parametrize("method", LINKAGES)
+@pytest.mark.parametrize("method", get_args(Linkage))
 def test_planted_groups_are_recovered(method):
     cohort = tj.read_cohort(Design(3, noise=0.3, patients=60).draw(1), keep="truth")
     scores = clusters(cohort, 3, linkage=method, truth="truth").summary["quality"]["truth"]
@@ -180,7 +187,7 @@ def test_actg315_matches_r(shared):
     result = clusters(tj.read_cohort(shared / "data" / "actg315.csv"), preset="lynch2022")
     for marker in result.tables["markers"].to_dicts():
         name = marker["marker"]
-        heights = result.publication.analysis.marker_trees[name].linkage[:, 2]
+        heights = heights_of(result, f"marker_{name}_tree")
         np.testing.assert_allclose(heights, expected[name]["heights"], rtol=0, atol=1e-8)
         assert (
             metrics.adjusted_rand_score(
@@ -230,27 +237,20 @@ def test_simulated_shapes_can_be_told_apart():
     assert (truth[square.argmin(axis=1)] == truth).mean() > 0.9
 
 
-def test_indices_and_scores_match_oracles():
+def test_indices_match_oracles():
     rng = np.random.default_rng(0)
-    points, one, other = (
-        rng.random((40, 2)),
-        np.append(rng.integers(3, size=39), 3),
-        rng.integers(3, size=40),
-    )
-    distances, table = pdist(points), cross_table(one, other)
+    points = rng.random((40, 2))
+    one = np.append(rng.integers(3, size=39), 3)
+    distances = pdist(points)
     assert indices.silhouette(distances, one) == pytest.approx(
         metrics.silhouette_score(points, one)
     )
     assert indices.dunn(distances, one) == pytest.approx(naive.dunn(squareform(distances), one))
-    assert agreement.external_scores(table)["ari"] == pytest.approx(
-        metrics.adjusted_rand_score(one, other)
-    )
-    assert agreement.external_scores(table)["fowlkes_mallows"] == pytest.approx(
-        metrics.fowlkes_mallows_score(one, other)
-    )
-    assert agreement.chi_square(table).p == pytest.approx(chi2_contingency(table).pvalue)
-    scores = metrics.precision_recall_fscore_support(one % 3, other)[:3]
-    np.testing.assert_allclose(agreement.class_scores(cross_table(one % 3, other)), scores)
+
+
+def test_purity_is_of_the_clusters():
+    scores = agreement.external_scores(np.array([0, 0, 0, 0, 1]), np.array([0, 0, 1, 2, 2]))
+    assert scores["purity"] == 3 / 5
 
 
 @pytest.mark.parametrize("slice_at", [100, 500])
@@ -264,9 +264,11 @@ def test_slices_of_an_even_cloud_have_a_separation_of_root_3(slice_at):
 def test_stability_tells_real_groups_from_slices():
     points = np.random.default_rng(0).random((80, 2)) + np.repeat([[0], [9]], 40, axis=0)
     cuts = {k: cut(linkage(points, "ward"), k) for k in (2, 6)}
-    found = bootstrap_stability(
-        lambda subset: linkage(points[subset], "ward"), cuts, np.arange(80), 20, 0
-    )
+
+    def refit(subset, ks):
+        return [cut(linkage(points[subset], "ward"), k) for k in ks]
+
+    found = bootstrap_stability(refit, cuts, np.arange(80), 20, 0)
     assert found[2].tolist() == [1, 1]
     assert found[6].min() < 0.8
 
@@ -282,7 +284,7 @@ def test_requests_that_cannot_be_met():
     cohort = linear(SIX)
     for options, message in [
         ({"sample": "some"}, "--sample"),
-        ({"preset": "other"}, "--preset must be one of"),
+        ({"preset": "other"}, "--preset must be 'lynch2022'"),
         ({"marker_k": 7}, "--marker-k is 7"),
         ({"distance": "euclidean"}, "series of one length"),
     ]:

@@ -194,7 +194,8 @@ def python(code, **environment):
     [
         (["--help"], "numpy"),
         (["cluster", "--help"], "numpy"),
-        (["patterns", "labs.csv", "--out", "o", "--no-report"], "sklearn matplotlib pandas"),
+        (["patterns", "labs.csv", "--out", "o", "--no-report"], "matplotlib statsmodels"),
+        (["classify", "labs.csv", "--out", "o", "--no-report"], "sklearn matplotlib pandas"),
     ],
 )
 def test_slow_libraries_load_only_when_needed(labs, arguments, slow):

@@ -12,8 +12,8 @@ import pytest
 from helpers import QUICK, refused, run, simulated, stopped
 
 import trajecta as tj
+from trajecta.numerics import distances
 from trajecta.runtime import progress, remote
-from trajecta.shapes import distances
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SERIES = list(np.random.default_rng(0).random((600, 100)))
@@ -87,7 +87,7 @@ def use_another_trajecta(folder):
 def edited():
     """The same version number, with other code."""
     shutil.copytree(Path(tj.__file__).parent, "edited/trajecta")
-    kernel = Path("edited/trajecta/shapes/kernel.py")
+    kernel = Path("edited/trajecta/numerics/kernel.py")
     kernel.write_text(
         kernel.read_text(encoding="utf-8").replace("2 * d", "3 * d"), encoding="utf-8"
     )

@@ -1,5 +1,7 @@
 import itertools
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import naive
 import numpy as np
@@ -10,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trajecta as tj
-from trajecta.cohort.series import SeriesSet
+from trajecta.numerics import distances
+from trajecta.numerics.condensed import among
+from trajecta.numerics.nearest import nearest_exemplars
+from trajecta.numerics.series import SeriesSet
 from trajecta.runtime.arrays import offsets_of
-from trajecta.shapes import distances
-from trajecta.shapes.nearest import nearest_exemplars
 
 SETTINGS = [
     {**metric, "band": band}
@@ -85,9 +88,17 @@ def test_one_series_has_no_pairs():
     assert tj.pairwise_distances([[1.0]]).shape == (0,)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="A file of 20 GB must be sparse.")
 def test_pair_indices_pass_two_to_the_31():
-    count = 65_537
-    assert distances.row_start(count, np.array([count - 1]))[0] == count * (count - 1) // 2 > 2**31
+    """The kernels write and read the last pair of 70,000 series, in a matrix that is a hole."""
+    count = 70_000
+    pairs = np.memmap("pairs", np.float64, "w+", shape=count * (count - 1) // 2)
+    last = SeriesSet(np.array([1.0, 4.0]), np.zeros(2), np.arange(3))
+    starts = distances.row_start(count, np.array([count - 2])) - 1
+    distances.Distance().fill(last.span(0, 1), last, np.array([1]), starts, True, np.asarray(pairs))
+    assert (len(pairs) > 2**31, pairs[-1]) == (True, 3)
+    assert among(np.asarray(pairs), np.array([0, count - 2, count - 1])).tolist() == [0, 0, 3]
+    Path("pairs").unlink()
 
 
 def test_memory_is_checked_before_it_is_taken():
@@ -156,8 +167,8 @@ def test_actg315_matches_r(shared):
         ([[1], [1, 2]], {"metric": "euclidean"}, "series of one length"),
         ([[1, np.nan], [1, 2]], {"metric": "euclidean"}, "cannot skip"),
         ([[1], [1]], {"times": [[1], [1, 2]]}, "one time for each value"),
-        ([[1], [1]], {"time_scale": 1}, "Fréchet distance only"),
-        ([[1], [1]], {"metric": "frechet", "normalize": True}, "DTW only"),
+        ([[1], [1]], {"time_scale": 1}, "applies to frechet only"),
+        ([[1], [1]], {"metric": "frechet", "normalize": True}, "applies to dtw only"),
         ([[1], [1]], {"band": -1}, "band must be a whole number"),
         ([[1], [1]], {"time_scale": np.nan}, "finite number"),
     ],

@@ -12,7 +12,7 @@ import pytest
 from helpers import QUICK, done, refused, simulated, snapshot, stopped
 
 import trajecta as tj
-from trajecta.report import output
+from trajecta.render import output
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="It needs POSIX signals and permissions.")
 PATTERNS = f"patterns labs.csv --out out {QUICK}"
@@ -103,7 +103,7 @@ def test_of_two_runs_into_one_folder_one_stops(monkeypatch, exists, overwrite):
         assert "Another run" in stopped(command)
         assert others[0].returncode == 0
     assert Path("out/states.csv").exists() == exists
-    assert Path("out/tables/profiles.csv").exists() != exists
+    assert Path("out/tables/markers.csv").exists() != exists
     assert not hidden()
 
 

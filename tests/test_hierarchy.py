@@ -11,8 +11,8 @@ from scipy.cluster.hierarchy import cophenet, is_valid_linkage, leaves_list, lin
 from scipy.spatial.distance import pdist, squareform
 
 import trajecta as tj
-from trajecta.hierarchy import condensed, descriptors, sumt, ward
-from trajecta.hierarchy.trees import cut, leaf_positions
+from trajecta.numerics import condensed, descriptors, sumt, ward
+from trajecta.numerics.trees import cut, leaf_positions
 
 
 def random_trees(leaves, seed, count=2):

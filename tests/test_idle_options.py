@@ -41,7 +41,7 @@ def test_on_the_command_line(command, flag):
 
 
 def test_from_python(clinic):
-    with refused("resamples does nothing"):
+    with refused("'resamples' is no option of classify"):
         tj.classify(clinic, resamples=3)
     with refused("solver does nothing"):
         tj.cluster_trajectories(clinic, combine="joint", solver="sumt")

@@ -201,7 +201,7 @@ def test_columns_can_be_named():
             {"markers": {"vl": "viral"}},
             "The kind of marker 'vl' must be one of",
         ),
-        ("id,day,vl\n1,0,500", {"marker": "vl"}, "'marker' is no reading option"),
+        ("id,day,vl\n1,0,500", {"marker": "vl"}, "Did you mean 'markers'?"),
     ],
 )
 def test_what_is_missing_or_ambiguous(text, options, message):

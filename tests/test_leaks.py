@@ -196,6 +196,16 @@ def test_a_hidden_group_has_no_stability():
         assert (len(hidden) > 1, hidden["stability"].count()) == (True, 0)
 
 
+@pytest.mark.parametrize(("smallest", "shown"), [(5, None), (6, None), (7, 7)])
+def test_the_verdict_does_not_pin_a_hidden_size(smallest, shown):
+    """Without resamples, "distinct" says that all have 5. So "under 6" would be exactly 5."""
+    sizes = {100: 60, 5_000: 30, 900_000: smallest}
+    courses = {f"{at} {vl}": [vl + at] * 3 for vl, size in sizes.items() for at in range(size)}
+    result = tj.cluster_trajectories(frame_of(courses), 3, resamples=0, min_cell=6)
+    assert result.summary["quality"]["support"] == "distinct"
+    assert result.tables["groups"]["patients"][-1] == shown
+
+
 def test_a_public_tree_has_no_share_that_gives_a_count():
     simulated(600)
     done(f"patterns labs.csv --classifier tree5 --min-cell 11 --out out {QUICK}")
@@ -237,7 +247,7 @@ def test_a_batch_of_one_patient_publishes_no_value():
 
 def test_hidden_sizes_always_leave_a_choice():
     """Every set of up to four sizes must be published just as another set is."""
-    from trajecta.report.suppression import hide_sizes
+    from trajecta.publish.suppression import hide_sizes
 
     least, alike = 4, {}
     for groups in range(1, 5):

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -7,7 +8,7 @@ import pytest
 from helpers import ROOT, labels, linear, read, refused, resealed, viral_loads
 
 import trajecta as tj
-from trajecta.analysis.pattern_model import SAVED_CLASSIFIERS
+from trajecta.methods.patterns.options import SavedClassifier
 from trajecta.runtime.arrays import stratified_sample
 
 STORED = ROOT / "tests" / "models_v1"
@@ -19,7 +20,7 @@ CLUSTERINGS = [
 
 
 @pytest.mark.parametrize(
-    "options", [{"classifier": name} for name in SAVED_CLASSIFIERS] + CLUSTERINGS, ids=str
+    "options", [{"classifier": name} for name in get_args(SavedClassifier)] + CLUSTERINGS, ids=str
 )
 def test_a_saved_model_predicts_as_before_and_ignores_the_batch(clinic, options):
     analyse = tj.find_patterns if "classifier" in options else tj.cluster_trajectories
@@ -74,11 +75,14 @@ def test_classify_never_infers_a_limit():
     assert set(labels(tj.classify(viral_loads(piled, lower_limit=400)), "pattern").values()) == {
         "DSVL"
     }
+    as_measured = tj.classify(viral_loads(piled, lower_limit=0))
+    assert set(labels(as_measured, "pattern").values()) == {"SLVL"}
     model = tj.find_patterns(
         viral_loads(piled | {"d": [90_000] * 4}), k=2, resamples=0, classifier="mean"
     ).model
     for batch in (piled, {"a": piled["a"]}):
-        assert set(model.predict(viral_loads(batch))["pattern"]) == {"DSVL"}
+        found = model.predict(viral_loads(batch))
+        assert set(found.select("pattern", "area", "last_result").rows()) == {("DSVL", 0, "<400")}
 
 
 def test_classify_gives_the_clinical_status_only_as_of_a_stated_time():
@@ -99,8 +103,8 @@ def test_a_model_names_what_it_needs():
     ).model
     with refused("Read it with --marker x=linear"):
         model.predict(read("id,day,vl\na,0,500"))
-    with refused("--as-of applies to models of viral-load patterns"):
-        tj.classify(linear({"a": [1, 2, 3]}), model, as_of=3)
+    earlier = tj.classify(linear({"a": [1, 2, 3, 90, 90]}), model, as_of=360).assignments
+    assert earlier.select("cluster", "outside_training", "as_of").row(0) == (1, False, "day 360")
     shorter = linear({"a": [1, 2, 3]}, until_day=400)
     assert "fitted on results up to day 900" in tj.classify(shorter, model).notes[0]
 

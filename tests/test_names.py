@@ -47,9 +47,9 @@ def test_a_model_names_a_course_that_its_cohort_lacked():
 
 @given(st.lists(st.lists(st.sampled_from(EDGES), min_size=1, max_size=7), min_size=1))
 def test_names_are_checked_as_the_oracle_does(courses):
-    from trajecta.cohort.series import SeriesSet
-    from trajecta.patterns.contradictions import fitting_patterns
-    from trajecta.patterns.naming import NAMES
+    from trajecta.methods.patterns.contradictions import fitting_patterns
+    from trajecta.methods.patterns.naming import NAMES
+    from trajecta.numerics.series import SeriesSet
 
     values = np.concatenate(courses).astype(float)
     copies = SeriesSet(values, values, np.cumsum([0, *map(len, courses)]))
@@ -108,12 +108,12 @@ def test_a_public_model_of_one_or_two_patterns(groups):
 def test_no_public_model_is_saved_without_one_of_its_patterns():
     simulated(120, 1)
     printed = done(f"patterns labs.csv --min-cell 11 --out fit {QUICK}")
-    assert "No model is saved: a pattern has too few patients" in printed
+    assert "No model is saved: a group has too few patients" in printed
     assert not Path("fit/model.json").exists()
 
 
 def test_no_public_model_is_saved_that_misses_its_patterns(monkeypatch):
-    from trajecta.patterns.classifiers import Logistic
+    from trajecta.methods.patterns.classifiers import Logistic
 
     def always_the_first(points, labels):
         return Logistic(np.zeros((5, 14)), np.eye(5)[0])
@@ -131,7 +131,7 @@ def test_a_named_classifier_that_misses_its_patterns_says_so():
 
 
 def test_a_cluster_model_takes_the_exemplars_that_it_needs(monkeypatch):
-    monkeypatch.setattr("trajecta.analysis.cluster_training.MOST_EXEMPLARS", 60)
+    monkeypatch.setattr("trajecta.methods.shapes.training.MOST_EXEMPLARS", 60)
     noise = np.random.default_rng(0).normal(size=(300, 5))
     frame_of(dict(enumerate(noise)), "x").write_csv("labs.csv")
     done(f"cluster labs.csv --marker x=linear --k 6 --out fit {QUICK}")

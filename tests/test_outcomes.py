@@ -67,7 +67,9 @@ def test_survival_counts_from_the_landmark():
     assert result.tables["events"].filter(outcome="not at risk at the landmark")[
         "patients"
     ].to_list() == [1, 1]
-    assert result.figure("survival").axes
+    drawn = result.figure("survival").axes[0].lines[1]
+    np.testing.assert_allclose(drawn.get_xydata() * [365.25, 1], curve.select("day", "survival"))
+    assert drawn.get_drawstyle() == "steps-post"
 
 
 def test_published_survival_moves_in_steps_of_many_events():

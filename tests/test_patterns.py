@@ -7,17 +7,17 @@ import naive
 import numpy as np
 import polars as pl
 import pytest
-from helpers import frame_of, labels, read, refused, viral_loads, written
+from helpers import labels, read, refused, viral_loads, written
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 import trajecta as tj
-from trajecta.cohort.series import SeriesSet
-from trajecta.patterns.classifiers import classify
-from trajecta.patterns.comparison import stratified_folds
-from trajecta.patterns.features import FEATURES, course_features
-from trajecta.patterns.states import States
+from trajecta.methods.patterns.classifiers import classify
+from trajecta.methods.patterns.comparison import stratified_folds
+from trajecta.methods.patterns.features import FEATURES, course_features
+from trajecta.methods.patterns.states import States
+from trajecta.numerics.series import SeriesSet
 from trajecta.runtime.arrays import offsets_of
 
 OBVIOUS = {
@@ -94,7 +94,8 @@ def test_the_reference_model_refits_and_generalises(shared):
     features, names = fit_reference_model.labelled_features(shared / "data" / "rochester.csv")
     refitted, shipped = fit_reference_model.fit(features, names), tj.load_model()
     for part in ("classifier", "envelope", "scale"):
-        for name, values in vars(getattr(shipped, part)).items():
+        for name in type(getattr(shipped, part)).__annotations__:
+            values = getattr(getattr(shipped, part), name)
             np.testing.assert_allclose(getattr(getattr(refitted, part), name), values, atol=1e-4)
     truth = np.unique(names, return_inverse=True)[1]
     scores = []
@@ -134,6 +135,8 @@ def test_a_limit_of_400_stays_suppressed(undetectable):
     assert {
         pattern for patient, pattern in labels(result, "pattern").items() if "low" in patient
     } == {"DSVL"}
+    as_measured = labels(patterns(viral_loads(courses, lower_limit=0)), "pattern")
+    assert as_measured["low0"] == ("SLVL" if undetectable == "400" else "DSVL")
     assert any("equal 400 copies" in note for note in result.notes) == (undetectable == "400")
 
 
@@ -258,7 +261,6 @@ def test_requests_that_cannot_be_met():
         ({"classifier": "svm"}, "--classifier must be one of"),
         ({"classifier": "knn5", "min_cell": 11}, "holds patients' values"),
         ({"k": 2, "describe": "age"}, "there is no column 'age'"),
-        ({"clusters": 2}, "'clusters' is no option"),
     ]:
         with refused(message):
             patterns(three, **options)
@@ -268,5 +270,3 @@ def test_requests_that_cannot_be_met():
         patterns(viral_loads({"a": [20] * 3}, min_results=2))
     with refused("exactly one viral-load marker"):
         patterns(tj.read_cohort(written("id,day,cd4\na,0,500")))
-    with refused("Expected a Cohort"):
-        patterns(frame_of({"a": [1]}))

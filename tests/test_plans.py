@@ -179,7 +179,7 @@ def test_a_model_holds_no_id_date_or_path():
         "plan.toml",
     )
     done(f"patterns secret.csv --plan plan.toml --k 2 --out fit {QUICK}")
-    kept = json.dumps(json.loads(Path("fit/model.json").read_bytes())["model"]["plan"])
+    kept = json.dumps(json.loads(Path("fit/model.json").read_bytes())["model"]["intake"]["plan"])
     assert [text for text in ("Zed", "2019", "secret") if text in kept] == []
     done("classify secret.csv --model fit/model.json --no-report --out new")
 

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection, PathCollection
 from scipy.optimize import linprog
 
 import trajecta as tj
-from trajecta.report.suppression import protect
+from trajecta.publish.suppression import protect
 
 LEAST = 11
 

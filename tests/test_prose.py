@@ -7,11 +7,10 @@ from designs import Design
 from helpers import QUICK, done, frame_of, page_in, simulated, summary_in, table_in
 
 import trajecta as tj
-from trajecta.report import prose
 
 
 def methods(result):
-    return prose.methods(result.publication)
+    return result.methods
 
 
 def test_an_unsupported_k_is_not_said_to_be_chosen_by_its_support():
@@ -66,7 +65,7 @@ def test_only_what_was_done_is_described():
     frame = frame_of({at: ["TND"] * 3 for at in range(9)}).with_columns(died=1, end_day=900)
     cohort = tj.read_cohort(frame, keep="died", keep_times="end_day", until_day=400)
     text = methods(tj.find_patterns(cohort, resamples=0, event="died=1", event_time="end_day"))
-    assert "cut at k = 1" in text
+    assert "number of clusters was 1" in text
     assert "Kaplan-Meier" in text
     assert "log-rank" not in text
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba.core.caching
 import pytest
@@ -41,10 +42,16 @@ def test_a_failure_cancels_the_tiles_that_have_not_started():
 
 
 def test_progress_gives_the_time_remaining(monkeypatch, capsys):
-    monkeypatch.setattr(display, "_SECONDS_BETWEEN_LINES", -1)
+    seconds = iter([100, 110, 112, 160])
+    monkeypatch.setattr(display, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
     with display.showing_progress(quiet=False), progress.task("Working", 4) as advance:
-        advance(1)
-    assert "Working: 25%, about 0 s remaining" in capsys.readouterr().err
+        for _ in range(3):
+            advance(1)
+    assert capsys.readouterr().err.splitlines() == [
+        "Working...",
+        "Working: 25%, about 30 s remaining",
+        "Working: 75%, about 20 s remaining",
+    ]
 
 
 def test_a_terminal_gets_a_bar(monkeypatch):

@@ -70,7 +70,7 @@ def test_the_whole_column_settles_day_and_month():
     )
     with refused("'03/04/2020' could be read in more than one order") as caught:
         times("03/04/2020")
-    assert "--date-order dmy or --date-order mdy" in str(caught.value)
+    assert "date_order='dmy' or date_order='mdy'" in str(caught.value)
     assert (
         times("05/06/2017", date_order="mdy") == times("17-05-06", date_order="ymd") == [MAY_15 - 9]
     )

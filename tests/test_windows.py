@@ -193,12 +193,12 @@ def test_an_event_time_has_its_own_unit(frame, end, extra, apart):
 @pytest.mark.parametrize("frame", [followed(), followed("day", per=1), followed("day", per=1 / 12)])
 def test_an_event_time_on_another_scale_is_asked_about(frame):
     frame.write_csv("labs.csv")
-    assert "Give --event-time-unit" in stopped(f"{survival('futime')} --out out")
+    assert "with --event-time-unit" in stopped(f"{survival('futime')} --out out")
 
 
 def test_a_horizon_in_a_header_is_no_unit():
     followed(end="time_5year").write_csv("labs.csv")
-    assert "Give --event-time-unit" in stopped(f"{survival('time_5year')} --out out")
+    assert "with --event-time-unit" in stopped(f"{survival('time_5year')} --out out")
 
 
 def test_an_origin_on_another_scale_is_asked_about():

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trajecta.cohort.series import SeriesSet
-from trajecta.hierarchy.consensus import SOLVERS, Consensus, fit_consensus
-from trajecta.hierarchy.descriptors import DESCRIPTORS
-from trajecta.hierarchy.trees import node_sizes
-from trajecta.hierarchy.ward import ward_tree
+from trajecta.numerics.choices import Descriptor, Metric, Solver, Step, idle_settings
+from trajecta.numerics.consensus import Consensus, fit_consensus
+from trajecta.numerics.distances import Distance, condensed_distances
+from trajecta.numerics.series import SeriesSet
+from trajecta.numerics.trees import node_sizes
+from trajecta.numerics.ward import ward_tree
 from trajecta.runtime.arrays import Floats, offsets_of, places_in_runs
 from trajecta.runtime.errors import TrajectaError, check_choice, check_number
 from trajecta.runtime.memory import check_fits
+from trajecta.runtime.options import changed_options, refuse_idle
 from trajecta.runtime.tiles import using_threads
-from trajecta.shapes.distances import Distance, condensed_distances, refuse_idle_options
 
 _LONGEST_SERIES = 20_000
 _LARGEST = 1e100  # Squares and sums of larger values would overflow.
@@ -24,10 +25,10 @@ _LARGEST = 1e100  # Squares and sums of larger values would overflow.
 
 def pairwise_distances(
     arrays: Sequence[ArrayLike],
-    metric: str = "dtw",
+    metric: Metric = "dtw",
     normalize: bool = False,
     *,
-    step: str = "symmetric2",
+    step: Step = "symmetric2",
     band: int | None = None,
     time_scale: float = 0.0,
     times: Sequence[ArrayLike] | None = None,
@@ -69,17 +70,15 @@ def pairwise_distances(
     array([7.])
     """
     distance = Distance(metric, step, normalize, band, time_scale)
-    plain = Distance(metric)
-    changed = [name for name, value in vars(distance).items() if value != getattr(plain, name)]
-    refuse_idle_options(metric, changed)
+    refuse_idle(idle_settings(metric), changed_options(distance))
     series = _as_series(arrays, times, distance)
     if times is not None and not time_scale:
         raise TrajectaError("times does nothing without a time_scale. Give one, or leave it out.")
     check_fits(
         4.0 * len(series) ** 2, f"A matrix of {len(series):,} series", "Compare a sample of them."
     )
-    with using_threads(jobs):
-        return condensed_distances(series, distance, executor)
+    with using_threads(jobs, executor):
+        return condensed_distances(series, distance)
 
 
 def _flattened(arrays: Sequence[ArrayLike], name: str) -> tuple[Floats, list[int]]:
@@ -128,6 +127,7 @@ def ward_linkage(points: ArrayLike) -> Floats:
     Parameters
     ----------
     points : array of shape (n, d)
+        Coordinates, not distances.
 
     Returns
     -------
@@ -140,10 +140,7 @@ def ward_linkage(points: ArrayLike) -> Floats:
     >>> tj.ward_linkage([[0, 0], [0, 1], [5, 0.5]])[:, 2].round(3)
     array([1.   , 5.774])
     """
-    try:
-        matrix = np.array(points, np.float64, order="C")
-    except (TypeError, ValueError):
-        matrix = np.empty(0)
+    matrix = _as_matrix(points)
     if (
         matrix.ndim != 2
         or len(matrix) < 2
@@ -153,7 +150,25 @@ def ward_linkage(points: ArrayLike) -> Floats:
         raise TrajectaError(
             "points must be an (n, d) array of finite numbers, with n of 2 or more."
         )
+    if np.allclose(matrix.diagonal(), 0) and _is_symmetric(matrix) and (matrix >= -1e-12).all():
+        raise TrajectaError(
+            "points looks like a square matrix of distances, and must be a row of coordinates for "
+            "each point. For distances, use SciPy's linkage(squareform(distances), 'ward')."
+        )
     return ward_tree(matrix)
+
+
+def _as_matrix(values: ArrayLike) -> Floats:
+    """The values as floats, or an empty array for the caller to refuse."""
+    try:
+        return np.array(values, np.float64, order="C")
+    except (TypeError, ValueError):
+        return np.empty(0)
+
+
+def _is_symmetric(matrix: Floats) -> bool:
+    """One of all zeros is as likely to be identical points."""
+    return len(matrix) == matrix.shape[1] and bool(matrix.any()) and np.allclose(matrix, matrix.T)
 
 
 def consensus(
@@ -161,8 +176,8 @@ def consensus(
     scale: Sequence[float] | None = None,
     *,
     weights: Sequence[float] | None = None,
-    descriptor: str = "cophenetic",
-    solver: str = "local",
+    descriptor: Descriptor = "cophenetic",
+    solver: Solver = "local",
 ) -> Consensus:
     """The tree that best fits several trees over the same leaves, by least squares.
 
@@ -190,8 +205,8 @@ def consensus(
     >>> tj.consensus([one, other], scale=[1, 1]).loss
     0.5
     """
-    check_choice("descriptor", descriptor, DESCRIPTORS)
-    check_choice("solver", solver, SOLVERS)
+    check_choice("descriptor", descriptor, get_args(Descriptor))
+    check_choice("solver", solver, get_args(Solver))
     trees = [_as_tree(linkage) for linkage in linkages]
     if len({len(tree) for tree in trees}) != 1:
         raise TrajectaError("linkages must be one or more trees with the same number of leaves.")
@@ -213,7 +228,7 @@ def consensus(
 
 def _as_tree(linkage: ArrayLike) -> Floats:
     """A linkage matrix that the kernels can trust. SciPy's own check lets wrong sizes through."""
-    tree = np.array(linkage, np.float64, order="C")
+    tree = _as_matrix(linkage)
     if tree.ndim == 2 and tree.shape[1] == 4 and len(tree) and np.isfinite(tree).all():
         leaves, children = len(tree) + 1, tree[:, :2]
         if np.array_equal(np.sort(children, None), np.arange(2 * leaves - 2)):

@@ -2,20 +2,24 @@
 
 import io
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from trajecta.analysis.model_file import load_model
-from trajecta.analysis.outcome import Model, Request
-from trajecta.api.analyses import check_uses_executor, classify, cluster_trajectories, find_patterns
+from trajecta.api.analyses import cluster_trajectories, find_patterns, load_model
+from trajecta.api.request import Request
 from trajecta.api.result import Result
+from trajecta.api.workflows import assign_by_model, check_executor, fit_and_judge
+from trajecta.methods.model import Model
+from trajecta.methods.registry import METHODS
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.read import read_cohort
-from trajecta.report.folder import check_destination, staged, staged_file
-from trajecta.report.output import write_csv
-from trajecta.runtime.errors import TrajectaError
+from trajecta.render.folder import check_destination, staged, staged_file
+from trajecta.render.output import write_csv
+from trajecta.runtime.errors import TrajectaError, option
+from trajecta.runtime.options import check_options, options_from, refuse_idle
 from trajecta.runtime.remote import scheduler_executor
 from trajecta.simulate.clinic import simulate_cohort
 
@@ -25,46 +29,46 @@ _DEMO_PATIENTS = 600
 
 
 def analyse_files(
-    command: str, files: Sequence[str], out: Destination, overwrite: bool, **options: Any
+    command: str, files: Sequence[str], out: Destination, overwrite: bool, **given: Any
 ) -> Result:
-    """Read the files with the reading options, and analyse them with the others."""
+    """Read the files with the reading options that were given, and analyse them with the others."""
     check_destination(out, overwrite)
-    options = {name: value for name, value in options.items() if value not in (None, (), {})}
-    reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
-    request = Request(**{f.name: options[f.name] for f in fields(Request) if f.name in options})
+    request = options_from(Request, given)
+    reading = {one.name: given[one.name] for one in fields(ReadOptions) if one.name in given}
     reading["keep"] = request.columns
-    unit = options.pop("event_time_unit", None)
     if request.event_time:
-        reading["keep_times"] = {request.event_time: unit}
-    elif unit:
-        raise TrajectaError("--event-time-unit does nothing without --event-time. Leave it out.")
-    if command == "classify":
-        model = load_model(options.get("model"))
-        check_uses_executor(model, "scheduler" in options)
-        reading = _reading_for(model, reading) | reading
-        options["model"] = model
-    analyses: dict[str, Callable[..., Result]] = {
-        "patterns": find_patterns,
-        "cluster": cluster_trajectories,
-        "classify": classify,
-    }
-    with scheduler_executor(options.pop("scheduler", None)) as executor:
-        remote = {"executor": executor} if executor else {}
-        return analyses[command](read_cohort(files, **reading), **options, **remote)
+        reading["keep_times"] = {request.event_time: given.get("event_time_unit")}
+    else:
+        refuse_idle({"event_time_unit": f"without {option('event_time')}"}, given)
+    scheduler = given.get("scheduler")
+
+    if command in METHODS:
+        method = options_from(resolve_name(METHODS[command].estimator), given)
+        check_options(method)
+        with scheduler_executor(scheduler) as executor:
+            cohort = read_cohort(files, **reading)
+            # Here an option is known to be given even if it has its default value.
+            refuse_idle(method.idle(len(cohort.markers)), given)
+            return fit_and_judge(cohort, method, request, executor)
+    model = load_model(given.get("model"))
+    check_executor(model.measures_distances, scheduler)
+    with scheduler_executor(scheduler) as executor:
+        cohort = read_cohort(files, **_reading_for(model, reading) | reading)
+        return assign_by_model(cohort, model, request, executor, given.get("jobs"))
 
 
 def _reading_for(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """The reading options that a model needs, beside those that the user gave."""
     needed: dict[str, Any] = {"plan": model.plan}
     has_window = "from_day" in given or "until_day" in given
-    if model.needs_origin and model.window.origin_column and not has_window:
-        needed["origin"] = model.window.origin
+    if model.intake.uses_origin and model.intake.window.origin_column and not has_window:
+        needed["origin"] = model.intake.window.origin
     return needed
 
 
 def write_simulation(out: Destination, patients: int, seed: int, overwrite: bool) -> None:
     if Path(out).suffix.lower() not in (".csv", ".parquet"):
-        raise TrajectaError(f"--out must end in .csv or .parquet, and {out} does not.")
+        raise TrajectaError(f"{option('out')} must end in .csv or .parquet, and {out} does not.")
     with staged_file(out, overwrite) as path:
         export = simulate_cohort(patients, seed)
         if path.suffix.lower() == ".csv":

@@ -8,7 +8,7 @@ from typing import Any
 from trajecta.cohort.account import Account
 from trajecta.reading.questions import OpenQuestionsError
 from trajecta.reading.read import read_cohort
-from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.errors import TrajectaError, option
 
 
 def inspect_files(
@@ -16,9 +16,9 @@ def inspect_files(
 ) -> Account:
     """Read the files. The plan is saved even with questions open, as a start for the answers."""
     if overwrite and not save_plan:
-        raise TrajectaError("--overwrite does nothing without --save-plan. Leave it out.")
+        raise TrajectaError(f"{option('overwrite')} does nothing without {option('save_plan')}.")
     if save_plan and Path(save_plan).suffix.lower() != ".toml":
-        raise TrajectaError(f"--save-plan must end in .toml, and {save_plan} does not.")
+        raise TrajectaError(f"{option('save_plan')} must end in .toml, and {save_plan} does not.")
     try:
         cohort = read_cohort(files, **options)
     except OpenQuestionsError as error:

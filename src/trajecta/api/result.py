@@ -1,20 +1,33 @@
 """What an analysis gives back."""
 
+import copy
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import polars as pl
 
-from trajecta.analysis.outcome import Analysis, Model
-from trajecta.report.output import write_output
-from trajecta.report.publication import Publication
+from trajecta.api.joining import joined
+from trajecta.api.request import Request
+from trajecta.cohort.plan import ReadPlan
+from trajecta.methods.model import Model
+from trajecta.publish.analysis import Analysis
+from trajecta.publish.publication import publish
+from trajecta.render.output import write_output
+from trajecta.runtime.errors import TrajectaError, check_choice
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+Frame = TypeVar("Frame")
+_GROUP_COLUMNS = ("cluster", "probability", "confidence", "outside_training")
 
 
 class Result:
-    """The result of `find_patterns`, `cluster_trajectories` or `classify`.
+    """The result of an analysis. It can be pickled, and holds patients' ids and values.
 
     Attributes
     ----------
@@ -24,61 +37,115 @@ class Result:
         Every other patient, with the reason.
     states : polars.DataFrame or None
         For patterns, each patient's label after each result.
-    model : PatternModel, ClusterModel or None
-        Its ``predict(cohort)`` assigns new patients.
+    tables : dict of str to polars.DataFrame
+        Those of the folder tables/, by name.
+    summary : dict
+        The content of summary.json.
+    methods : str
+        The report's methods paragraph.
     notes : list of str
         What a reader should know about this run.
+    model : Model or None
+        Its ``predict(cohort)`` assigns new patients.
+    figure_names : list of str
+        The names that `figure` takes.
 
     Examples
     --------
     >>> import trajecta as tj
-    >>> result = tj.find_patterns(tj.read_cohort(tj.simulate_cohort(100)), resamples=0)
+    >>> result = tj.find_patterns(tj.simulate_cohort(100), resamples=0)
     >>> len(result.assignments) + len(result.excluded)
     100
     >>> result.tables["groups"].columns
     ['pattern', 'description', 'patients', 'share']
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self.assignments: pl.DataFrame = analysis.dated(analysis.assignments)
-        self.excluded: pl.DataFrame = analysis.dated(analysis.selection.excluded)
-        self.states: pl.DataFrame | None = None
-        if analysis.states is not None:
-            self.states = analysis.dated(analysis.states)
-        self.model: Model | None = analysis.model
-        self.notes: list[str] = analysis.notes
-        self.publication = Publication(analysis)
+    def __init__(
+        self, analysis: Analysis, plan: ReadPlan, inputs: Sequence[Path], *, min_cell: int | None
+    ) -> None:
+        self._analysis = analysis
+        self._plan = plan
+        self._inputs = inputs
+        published, model = publish(analysis, min_cell)
+        self.published = published
+        self.model: Model | None = model
+        self.assignments: pl.DataFrame = published.patient_files["assignments"]
+        self.excluded: pl.DataFrame = published.patient_files["excluded"]
+        self.states: pl.DataFrame | None = published.patient_files.get("states")
+        # Copies, so that a caller's changes do not reach the files that are saved.
+        self.tables: dict[str, pl.DataFrame] = copy.deepcopy(dict(published.tables))
+        self.summary: dict[str, Any] = copy.deepcopy(published.summary)
+        self.notes: list[str] = list(published.notes)
+        self.methods: str = published.methods
+        self.figure_names: list[str] = list(published.figures)
 
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """The tables of the folder tables/, by name."""
-        dated = self.publication.analysis.dated
-        return {name: dated(table.frame) for name, table in self.publication.all_tables.items()}
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        """The content of summary.json."""
-        return self.publication.summary()
-
-    @property
-    def figure_names(self) -> list[str]:
-        """The names that `figure` takes."""
-        from trajecta.report.figures.catalogue import catalogue
-
-        return list(catalogue(self.publication))
-
-    def figure(self, name: str) -> "Figure":
-        """Draw one of the report's figures, as a Matplotlib figure.
+    def with_min_cell(self, min_cell: int | None) -> "Result":
+        """The same fit for publication, with no count under `min_cell`; or with None, in private.
 
         Examples
         --------
         >>> import trajecta as tj
-        >>> result = tj.classify(tj.read_cohort(tj.simulate_cohort(30)))
-        >>> result.figure("trajectories_vl").savefig("courses.pdf")
+        >>> result = tj.find_patterns(tj.simulate_cohort(60), resamples=0)
+        >>> result.with_min_cell(11).tables["groups"]["patients"].has_nulls()
+        True
         """
-        from trajecta.report.figures.catalogue import draw_figure
+        checked = Request(min_cell=min_cell)
+        return Result(self._analysis, self._plan, self._inputs, min_cell=checked.min_cell)
 
-        return draw_figure(self.publication, name)
+    def join(self, frame: Frame, *, on: str | Sequence[str] = (), suffix: str = "") -> Frame:
+        """A copy of your pandas or polars frame, with each row's group attached by patient id.
+
+        Rows keep their order. The new columns are empty for a patient who was left out, or who is
+        not in the cohort. Ids match whether they are text or numbers.
+
+        Parameters
+        ----------
+        frame : pandas or polars frame
+            With a row per patient, or per visit.
+        on : str or list of str, optional
+            Its column of ids, if that has another name than in the cohort's files.
+        suffix : str, optional
+            For the new columns' names, as when several results go on one frame.
+
+        Examples
+        --------
+        >>> import trajecta as tj
+        >>> frame = tj.simulate_cohort(100)
+        >>> tj.find_patterns(frame, resamples=0).join(frame).columns[-2:]
+        ['cluster', 'pattern']
+        """
+        columns = pl.selectors.starts_with(self._analysis.groups.header, *_GROUP_COLUMNS)
+        rows = self.assignments.select("patient", columns.as_expr().name.suffix(suffix))
+        everyone = pl.concat([rows, self.excluded.select("patient")], how="diagonal")
+        return joined(frame, everyone, self._plan, [on] if isinstance(on, str) else on)
+
+    def figure(self, name: str, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
+        """Draw one of the report's figures, on axes in real units, and give the Matplotlib figure.
+
+        Parameters
+        ----------
+        name : str
+            One of `figure_names`.
+        ax : Axes or list of Axes, optional
+            Where to draw: one for each panel, or a single one. Groups' courses are then drawn
+            together on it, and any other figure's panels share its space.
+
+        Examples
+        --------
+        >>> import trajecta as tj
+        >>> figure = tj.classify(tj.simulate_cohort(30)).figure("trajectories_vl")
+        >>> line = figure.axes[0].axhline(200)
+        >>> figure.savefig("courses.pdf")
+        """
+        from matplotlib.axes import Axes
+
+        from trajecta.render.figures.drawing import draw_figure
+
+        check_choice("The figure's name", name, self.figure_names)
+        given = [] if ax is None else list(np.ravel(np.array(ax, object)))
+        if not all(isinstance(one, Axes) for one in given):
+            raise TrajectaError(f"ax must be Matplotlib axes, not a {type(ax).__name__}.")
+        return draw_figure(self.published, name, given)
 
     def save(
         self, out: str | os.PathLike[str], *, report: bool = True, overwrite: bool = False
@@ -97,17 +164,17 @@ class Result:
         Examples
         --------
         >>> import trajecta as tj
-        >>> tj.classify(tj.read_cohort(tj.simulate_cohort(30))).save("today", report=False)
+        >>> tj.classify(tj.simulate_cohort(30)).save("today", report=False)
         """
-        write_output(self.publication, out, report, overwrite)
+        if not isinstance(out, str | os.PathLike):
+            raise TrajectaError(f"out must be the path of a folder, not {out!r}.")
+        write_output(self.published, out, report=report, overwrite=overwrite, inputs=self._inputs)
 
     def __repr__(self) -> str:
-        from trajecta.report.prose import findings
-
-        groups = [name + sentence for name, sentence in findings(self.publication)]
-        return "\n".join([self.publication.headline, *groups, *self.notes])
+        groups = [group.title + group.sentence for group in self.published.groups]
+        return "\n".join([self.published.headline, *groups, *self.notes])
 
     def _repr_html_(self) -> str:
-        from trajecta.report.html import notebook_html
+        from trajecta.render.html import notebook_html
 
-        return notebook_html(self.publication)
+        return notebook_html(self.published)

@@ -9,30 +9,27 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+import cloup
+from click.core import ParameterSource
 
 from trajecta.cli import options
-from trajecta.cli.options import FLAG, NUMBER, WHOLE, pairs, section, text
 from trajecta.cli.wording import in_flags
+from trajecta.methods.registry import METHODS
 from trajecta.runtime.errors import TrajectaError, option
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+if TYPE_CHECKING:
+    from trajecta.api.result import Result
+
+_BAD_INPUT = 2
+_INTERRUPTED = 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class Command(click.Command):
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        listed = [option for option in self.params if isinstance(option, options.Sectioned)]
-        for title, members in groupby(listed, lambda option: option.section):
-            with formatter.section(title):
-                formatter.write_dl(
-                    list(filter(None, (option.get_help_record(ctx) for option in members)))
-                )
-
+class Command(cloup.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["arguments"] = list(args)
         return super().parse_args(ctx, args)
@@ -111,47 +108,65 @@ def _killed_by_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _analyse(command: str, out: str, overwrite: bool, no_report: bool, **given: Any) -> None:
+def _analyse(command: str, out: str, overwrite: bool, no_report: bool, **values: Any) -> None:
     from trajecta.api.files import analyse_files
-    from trajecta.cli.terminal import show_result
 
+    source = click.get_current_context().get_parameter_source
+    given = {name: one for name, one in values.items() if source(name) != ParameterSource.DEFAULT}
     with _killed_by_interrupt():
         result = analyse_files(command, out=out, overwrite=overwrite, **given)
     result.save(out, report=not no_report, overwrite=overwrite)
-    show_result(result, Path(out), not no_report)
+    _show(result, Path(out), report=not no_report)
+
+
+def _show(result: "Result", out: Path, report: bool) -> None:
+    from trajecta.render.folder import MODEL
+    from trajecta.render.terminal import show_result
+
+    closing = [f"Open {out / 'report.html'}" if report else f"The results are in {out}"]
+    if result.model is None and (out / MODEL).exists():
+        closing.insert(0, f"Note: {out / MODEL} is from an earlier run, and was left as it is.")
+    show_result(result.published, closing)
+
+
+def _add_analysis(name: str, help: str | None, *flags: options.Decorator) -> None:
+    def run(**values: Any) -> None:
+        _analyse(name, **values)
+
+    for decorate in (options.reading, options.output, cloup.option_group("Method", *flags)):
+        run = decorate(run)
+    main.command(name, help=help)(options.files(run))
 
 
 @main.command()
-@section(
-    "Options",
-    ("--out", "The folder.  [default: trajecta-demo]", text("DIR", default="trajecta-demo")),
-    options.OVERWRITE,
-    options.QUIET,
+@cloup.option(
+    "--out", metavar="DIR", default="trajecta-demo", show_default=True, help="The folder."
 )
+@options.overwrite
+@options.quiet
 def demo(out: str, overwrite: bool) -> None:
     """Simulate a clinic's export, and run both analyses on it."""
     from trajecta.api.files import run_demo
-    from trajecta.cli.terminal import show_result
 
     for name, result in run_demo(out, overwrite).items():
-        show_result(result, Path(out, name), report=True)
+        _show(result, Path(out, name), report=True)
     click.echo(f"All of this is simulated. The export is {Path(out, 'simulated_labs.csv')}")
 
 
 @main.command()
 @options.files
-@section(
-    "Options",
-    ("--json as_json", "Print the account as JSON.", FLAG),
-    ("--save-plan", "Write how the files were read, to edit or reuse.", text("FILE.toml")),
-    ("--overwrite", "Replace an earlier plan.", FLAG),
-    options.QUIET,
+@cloup.option_group(
+    "Output",
+    cloup.option("--json", "as_json", is_flag=True, help="Print the account as JSON."),
+    cloup.option("--save-plan", metavar="FILE.toml", help="Write the plan, to edit or reuse."),
+    cloup.option("--overwrite", is_flag=True, help="Replace an earlier plan."),
+    options.quiet,
 )
 @options.reading
 def inspect(files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     """Show how files are understood, and analyse nothing."""
     from trajecta.api.inspection import inspect_files
-    from trajecta.cli.terminal import show_account
+    from trajecta.cli.account import show_account
 
     with _killed_by_interrupt():
         account = inspect_files(files, **reading)
@@ -161,99 +176,25 @@ def inspect(files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
         show_account(account)
 
 
-@main.command()
-@options.files
-@section(
-    "Method",
-    ("--k", "The number of clusters.  [default: 5]", WHOLE),
-    (
-        "--classifier",
-        "The model to save: knn5, tree5, mean, median, bounding_box, best_representative, "
-        "smallest_ball, polyhedral or push_pull.  [default: one that repeats the patterns]",
-        text("NAME"),
-    ),
-    ("--compare", "Compare 15 classifiers in ten folds.", FLAG),
-    ("--compare-loo", "The same by leave-one-out, which takes minutes.", FLAG),
-    options.AS_OF,
-    options.RESAMPLES,
-    options.SEED,
-)
-@options.output
-@options.reading
-def patterns(compare: bool, compare_loo: bool, **given: Any) -> None:
-    """Find viral-load patterns.
+for _name, _method in METHODS.items():
+    _remote = [options.scheduler] if _method.options.measures_distances else []
+    _add_analysis(_name, _method.options.__doc__, *options.flags_of(_method.options), *_remote)
 
-    The method is that of Farooq et al. (2018).
-    """
-    if compare and compare_loo:
-        raise TrajectaError("--compare does nothing beside --compare-loo. Give one of them.")
-    _analyse("patterns", compare="loo" if compare_loo else "10-fold" if compare else None, **given)
+_add_analysis(
+    "classify",
+    "Assign new patients by a saved or built-in model.",
+    cloup.option("--model", metavar="FILE", help="A model.json. By default, the built-in one."),
+    options.jobs,
+    options.scheduler,
+)
 
 
 @main.command()
-@options.files
-@section(
-    "Method",
-    ("--k", "The number of clusters.  [default: chosen from 2 to 8]", WHOLE),
-    ("--marker-k", "Each marker's own number of clusters.  [default: k]", WHOLE),
-    ("--preset", "lynch2022, for the paper's settings.", text("NAME")),
-    ("--distance", "dtw (the default), frechet or euclidean.", text("NAME")),
-    ("--step", "DTW's steps: symmetric2 (the default) or symmetric1.", text("NAME")),
-    ("--normalize/--no-normalize", "Divide DTW by the lengths.  [default: on]", {"default": None}),
-    ("--band", "The most that aligned visits may differ in number.", WHOLE),
-    ("--time-scale", "For frechet: what a day counts for against a value.", NUMBER),
-    ("--align", "Subtract none (the default), the baseline or the mean.", text("WHAT")),
-    ("--linkage", "ward (the default), complete, average or single.", text("NAME")),
-    ("--combine", "joint (the default) or consensus.", text("HOW")),
-    (
-        "--weight weights",
-        "A marker's weight. Repeatable.",
-        text("NAME=N", multiple=True, callback=pairs(float)),
-    ),
-    (
-        "--scale scales",
-        "A marker's scale. Repeatable.",
-        text("NAME=N", multiple=True, callback=pairs(float)),
-    ),
-    ("--sample", "Build the trees on this many patients.  [default: 10000]", text("N|all")),
-    options.RESAMPLES,
-    options.SEED,
-    options.SCHEDULER,
-)
-@options.output
-@options.reading
-def cluster(sample: str | None, **given: Any) -> None:
-    """Cluster one or more markers by shape.
-
-    The method is adapted from Lynch and DeGruttola (2022), and --preset gives their settings.
-    """
-    _analyse("cluster", sample=int(sample) if sample and sample.isdecimal() else sample, **given)
-
-
-@main.command()
-@options.files
-@section(
-    "Method",
-    ("--model", "A saved model.json.  [default: the built-in reference]", text("FILE")),
-    options.AS_OF,
-    options.SCHEDULER,
-)
-@options.output
-@options.reading
-def classify(**given: Any) -> None:
-    """Assign new patients by a saved or built-in model."""
-    _analyse("classify", **given)
-
-
-@main.command()
-@section(
-    "Options",
-    ("--patients", "How many.  [default: 500]", WHOLE | {"default": 500}),
-    ("--seed", "[default: 0]", WHOLE | {"default": 0}),
-    ("--out", "A .csv or .parquet file.", text("FILE", required=True)),
-    options.OVERWRITE,
-    options.QUIET,
-)
+@cloup.option("--patients", type=int, metavar="N", default=500, show_default=True, help="How many.")
+@cloup.option("--seed", type=int, metavar="N", default=0, show_default=True, help="For the draws.")
+@cloup.option("--out", metavar="FILE", required=True, help="A .csv or .parquet file.")
+@options.overwrite
+@options.quiet
 def simulate(out: str, patients: int, seed: int, overwrite: bool) -> None:
     """Write a simulated lab export, with each patient's true group."""
     from trajecta.api.files import write_simulation

@@ -1,36 +1,84 @@
-"""The options that several commands share. Their values are checked by the library."""
+"""Flags: made from the library's own options where it has them, and written out for reading."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, fields
+from functools import partial
+from typing import Any, Literal, get_args, get_origin
 
 import click
+import cloup
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+from trajecta.api.request import Request
+from trajecta.cli.wording import flag
+from trajecta.methods.options import MethodOptions
+from trajecta.runtime.options import alternatives
 
-
-def pairs(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
-    """A callback that gathers NAME=VALUE arguments into a dict."""
-
-    def gather(
-        _: click.Context, parameter: click.Parameter, given: tuple[str, ...]
-    ) -> dict[str, Any]:
-        try:
-            return {
-                name.strip(): convert(value.strip())
-                for name, value in (text.rsplit("=", 1) for text in given)
-            }
-        except ValueError:
-            raise click.BadParameter(
-                f"write each as {getattr(parameter, 'metavar', '')}."
-            ) from None
-
-    return gather
+Decorator = Callable[[Any], Any]
 
 
-def _markers(
-    _: click.Context, __: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str | None]:
+def flags_of(options: type) -> list[Decorator]:
+    """A flag for each field that has help, with its type, choices and default."""
+    return [made for one in fields(options) if one.metadata for made in _flags(one)]
+
+
+def _flags(one: Field[Any]) -> list[Decorator]:
+    about = one.metadata
+    kinds = alternatives(one.type)
+    containers = set(map(get_origin, kinds))
+    words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+    name = flag(one.name)
+    if about["switches"]:
+        return [
+            cloup.option(
+                switch,
+                is_flag=True,
+                expose_value=False,
+                callback=partial(_switch, one.name, value),
+                help=about["help"] if at == 0 else f"As {name}, with {value}.",
+            )
+            for at, (switch, value) in enumerate(about["switches"].items())
+        ]
+    if bool in kinds:
+        return [cloup.option(f"{name}/--no-{name[2:]}", default=None, help=about["help"])]
+    settings: dict[str, Any] = {"help": about["help"], "metavar": about["metavar"]}
+    if containers & {Mapping, Sequence}:
+        settings |= {"multiple": True, "help": f"{about['help']} Repeatable."}
+    else:
+        settings |= {"default": one.default, "show_default": one.default is not None}
+    if Mapping in containers:
+        settings |= {"metavar": "NAME=N", "callback": _pairs}
+    elif int in kinds and words:
+        settings |= {"metavar": "|".join(["N", *words]), "type": _whole_or_word}
+    elif words:
+        settings |= {"type": click.Choice(words)}
+    elif kinds[0] in (int, float):
+        settings |= {"metavar": "N", "type": kinds[0]}
+    return [cloup.option(name, one.name, **settings)]
+
+
+def _switch(
+    name: str, value: str, ctx: click.Context, switch: click.Parameter, is_on: bool
+) -> None:
+    if is_on and name in ctx.params:
+        raise click.UsageError(f"{flag(name)} does nothing beside another of its kind. Give one.")
+    if is_on:
+        ctx.params[name] = value
+
+
+def _whole_or_word(text: object) -> object:
+    return int(str(text)) if str(text).isdecimal() else text
+
+
+def _pairs(_: click.Context, parameter: Any, given: tuple[str, ...]) -> dict[str, float]:
+    try:
+        pairs = (text.rsplit("=", 1) for text in given)
+        return {name.strip(): float(value) for name, value in pairs}
+    except ValueError:
+        raise click.BadParameter(f"write each as {parameter.metavar}.") from None
+
+
+def _markers(_: click.Context, __: Any, given: tuple[str, ...]) -> dict[str, str | None]:
     """A test's own name may hold "=", so only a single word after the last one is a kind."""
     markers: dict[str, str | None] = {}
     for text in given:
@@ -39,101 +87,76 @@ def _markers(
     return markers
 
 
-class Sectioned(click.Option):
-    """An option that --help lists under a heading."""
+_TIME_UNITS = click.Choice(["days", "weeks", "months", "years"])
+_ID_RULES = click.Choice(["same", "distinct"])
+_column = partial(cloup.option, metavar="COL")
+_repeatable = partial(cloup.option, multiple=True)
 
-    def __init__(self, *args: Any, section: str, **settings: Any) -> None:
-        super().__init__(*args, **settings)
-        self.section = section
+files = cloup.argument("files", nargs=-1, required=True, metavar="FILE...")
+overwrite = cloup.option(
+    "--overwrite", is_flag=True, help="Replace earlier results. Other files stay."
+)
+quiet = cloup.option("--quiet", is_flag=True, help="Show no progress.")
+scheduler = cloup.option(
+    "--scheduler", metavar="ADDRESS", help="Compute distances on this Dask cluster."
+)
+(jobs,) = _flags(MethodOptions.__dataclass_fields__["jobs"])
 
-
-def section(title: str, *options: tuple[Any, ...]) -> Decorator:
-    """Each option is its flags, its help, and Click's settings for it."""
-
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for flags, text, settings in reversed(options):
-            command = click.option(
-                *flags.split(), help=text, cls=Sectioned, section=title, **settings
-            )(command)
-        return command
-
-    return decorate
-
-
-def text(metavar: str, **settings: Any) -> dict[str, Any]:
-    return {"metavar": metavar, **settings}
-
-
-COLUMN, FLAG = text("COL"), {"is_flag": True}
-WHOLE, NUMBER = text("N", type=int), text("N", type=float)
-OVERWRITE = ("--overwrite", "Replace earlier results. Other files stay.", FLAG)
-QUIET = ("--quiet", "Show no progress.", FLAG)
-AS_OF = ("--as-of", "Use nothing after this date (or day), and give the status then.", text("DATE"))
-RESAMPLES = ("--resamples", "Resamples for stability; 0 skips it.  [default: 100]", WHOLE)
-SEED = ("--seed", "For all sampling.  [default: 0]", WHOLE)
-SCHEDULER = ("--scheduler", "Compute distances on this Dask cluster.", text("ADDRESS"))
-
-files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
-
-reading = section(
-    "Reading (ordinary files need none)",
-    ("--plan", "Read as this file says; `inspect --save-plan` writes one.", text("FILE")),
-    ("--id", "The column of patient ids. Repeatable.", text("COL", multiple=True)),
-    ("--time", "The column of dates or times.", COLUMN),
-    ("--time-unit", "days, weeks, months or years.", text("UNIT")),
-    ("--date-order", "dmy, mdy or ymd.", text("ORDER")),
-    (
-        "--marker markers",
-        "A column or test, and perhaps its kind: vl, log10-vl, ln-vl, cd4, "
-        "sqrt-cd4, cd4-percent, ct, log, root or linear. Repeatable.",
-        text("NAME[=KIND]", multiple=True, callback=_markers),
+output = cloup.option_group(
+    "Output",
+    cloup.option("--out", metavar="DIR", required=True, help="The folder for the results."),
+    overwrite,
+    cloup.option("--no-report", is_flag=True, help="Skip report.html and the figures."),
+    *flags_of(Request),
+    cloup.option(
+        "--event-time-unit", type=_TIME_UNITS, help="The event time's, if its header names none."
     ),
-    (
-        "--use",
-        "Read a test or column that was asked about. Repeatable.",
-        text("NAME", multiple=True),
-    ),
-    (
-        "--ignore",
-        "Pass over a test, column, specimen or spelling. Repeatable.",
-        text("NAME", multiple=True),
-    ),
-    (
-        "--unit units",
-        "What results in a unit are multiplied by. Repeatable.",
-        text("UNIT=N", multiple=True, callback=pairs(float)),
-    ),
-    ("--test", "With a row per result: the column of test names.", COLUMN),
-    ("--result", "With a row per result: the column of results.", COLUMN),
-    ("--lower-limit", "Viral loads at or under N are below it; 0 infers no limit.", NUMBER),
-    ("--min-results", "Results of each marker that a patient needs.", WHOLE),
-    ("--censor", "A column of codes, as in cens:1=below,2=above.", text("COL:CODES")),
-    ("--result-map", "A CSV of your spellings and what they mean.", text("FILE")),
-    ("--sheet", "The workbook's sheet.", text("NAME")),
-    ("--encoding", "If not UTF-8, UTF-16 or cp1252.", text("NAME")),
-    ("--decimal", "The decimal mark: point or comma.", text("MARK")),
-    ("--id-case", "Ids that differ only in case are the same or distinct.", text("RULE")),
-    ("--id-zeros", "007 and 7 in two files are the same or distinct.", text("RULE")),
-    ("--origin", "Day 0: first (result), zero, or a per-patient column.", text("ORIGIN")),
-    ("--from-day", "Leave out results before this day, or 24w, 6m, 2y.", text("DAY")),
-    ("--until-day", "Leave out results after this day, or 24w, 6m, 2y.", text("DAY")),
+    quiet,
 )
 
-output = section(
-    "Output",
-    ("--out", "The folder for the results.", text("DIR", required=True)),
-    OVERWRITE,
-    ("--no-report", "Skip report.html and the figures.", FLAG),
-    (
-        "--describe",
-        "Tabulate a per-patient column by group. Repeatable.",
-        text("COL", multiple=True),
+reading = cloup.option_group(
+    "Reading (ordinary files need none)",
+    cloup.option("--plan", metavar="FILE", help="Read as this says; `inspect` can save one."),
+    _repeatable("--id", metavar="COL", help="The column of patient ids. Repeatable."),
+    _column("--time", help="The column of dates or times."),
+    cloup.option("--time-unit", type=_TIME_UNITS, help="The unit of times that are numbers."),
+    cloup.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Of the dates."),
+    _repeatable(
+        "--marker",
+        "markers",
+        metavar="NAME[=KIND]",
+        callback=_markers,
+        help="A column or test, and perhaps its kind: vl, log10-vl, ln-vl, cd4, sqrt-cd4, "
+        "cd4-percent, ct, log, root or linear. Repeatable.",
     ),
-    ("--truth", "Score the groups against known labels.", COLUMN),
-    ("--event", "Compare time to this event; needs --until-day.", text("COL=VALUE[,VALUE]")),
-    ("--event-time", "The time of the event or of censoring.", COLUMN),
-    ("--event-time-unit", "Its unit, where its header names none.", text("UNIT")),
-    ("--min-cell", "Hide counts below N, and all individuals' values.", WHOLE),
-    ("--jobs", "Threads.  [default: one per core]", WHOLE),
-    QUIET,
+    _repeatable("--use", metavar="NAME", help="Read a test or column that was asked about."),
+    _repeatable("--ignore", metavar="NAME", help="Pass over a test, column, specimen or spelling."),
+    _repeatable(
+        "--unit",
+        "units",
+        metavar="UNIT=N",
+        callback=_pairs,
+        help="What results in a unit are multiplied by. Repeatable.",
+    ),
+    _column("--test", help="With a row per result: the column of test names."),
+    _column("--result", help="With a row per result: the column of results."),
+    cloup.option(
+        "--lower-limit",
+        type=float,
+        metavar="N",
+        help="Viral loads at or under N are below it; 0 infers no limit.",
+    ),
+    cloup.option("--min-results", type=int, metavar="N", help="Of each marker, for each patient."),
+    cloup.option("--censor", metavar="COL:CODES", help="Codes, as in cens:1=below,2=above."),
+    cloup.option(
+        "--result-map", metavar="FILE", help="A CSV of your spellings and their meanings."
+    ),
+    cloup.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    cloup.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252."),
+    cloup.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
+    cloup.option("--id-case", type=_ID_RULES, help="For ids that differ only in letter case."),
+    cloup.option("--id-zeros", type=_ID_RULES, help="For 007 and 7, in two files."),
+    cloup.option("--origin", metavar="first|zero|COL", help="Day 0 for each patient."),
+    cloup.option("--from-day", metavar="DAY", help="Keep results from this day, or 24w, 6m, 2y."),
+    cloup.option("--until-day", metavar="DAY", help="Keep results up to this day, or 24w, 6m, 2y."),
 )

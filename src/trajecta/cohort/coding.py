@@ -7,6 +7,7 @@ import numpy as np
 
 from trajecta.cohort.marker import Marker, Status
 from trajecta.cohort.piles import DETECTED_COPIES, LOG_ROUNDING, older_limits, unflagged_limit
+from trajecta.numerics.scales import ValueScale, from_real
 from trajecta.runtime.arrays import Floats
 from trajecta.runtime.errors import TrajectaError, option
 
@@ -83,16 +84,18 @@ class Coding:
                     f"{option('lower_limit', 0)} if they are measured values."
                 )
 
-    def scaled(self, marker: Marker, root_cd4: bool) -> Floats:
-        """A censored marker's values, on the scale where shapes are compared."""
-        if self.kind == "vl":
-            quantified = marker.status >= Status.ABOVE
-            return np.log10(np.maximum(np.where(quantified, marker.values, 0), self.floor or 1))
-        values = np.nan_to_num(marker.values)
-        if self.kind == "log":
-            return np.log10(np.where(values > 0, values, self.floor or 1))
-        is_root = self.kind == "root" or (self.kind == "cd4" and root_cd4)
-        return np.sqrt(values) if is_root else values
+    def scaled(self, marker: Marker, scale: ValueScale) -> Floats:
+        """A censored marker's values, on the scale where patients are compared."""
+        if self.kind != "vl":
+            values = np.nan_to_num(marker.values)
+        elif scale == "log10":
+            is_quantified = marker.status >= Status.ABOVE
+            values = np.maximum(np.where(is_quantified, marker.values, 0), self.floor or 1)
+        else:
+            values = coded_copies(marker)
+        if scale == "log10":
+            values = np.where(values > 0, values, self.floor or 1)
+        return from_real(values, scale)
 
 
 def coded_copies(marker: Marker) -> Floats:

@@ -1,28 +1,21 @@
 """The reading options, checked once."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
 from trajecta.cohort.days import DAYS_PER, Window, parse_day
 from trajecta.cohort.plan import KINDS, DateOrder, DecimalMark, IdRule, ReadPlan, TimeUnit
 from trajecta.runtime.errors import (
     TrajectaError,
     check_choice,
-    check_count,
     check_number,
     option,
     quoted,
 )
+from trajecta.runtime.options import check_options
 
-_CHOICES = {
-    "time_unit": TimeUnit,
-    "date_order": DateOrder,
-    "decimal": DecimalMark,
-    "id_case": IdRule,
-    "id_zeros": IdRule,
-}
 _CENSORING = {
     "below": "<",
     "above": ">",
@@ -47,15 +40,15 @@ class ReadOptions:
     use: Sequence[str] = ()
     ignore: Sequence[str] = ()
     units: Mapping[str, float] = field(default_factory=dict)
-    lower_limit: float | None = None
-    min_results: int | None = None
+    lower_limit: float | None = field(default=None, metadata={"least": 0})
+    min_results: int | None = field(default=None, metadata={"least": 1})
     sheet: str | None = None
     encoding: str | None = None
     decimal: DecimalMark | None = None
     id_case: IdRule | None = None
     id_zeros: IdRule | None = None
     censor: str | None = None
-    result_map: str | os.PathLike[str] | Mapping[str, str] | None = None
+    result_map: str | os.PathLike[str] | Mapping[Any, Any] | None = None
     origin: str | None = None
     from_day: float | str | None = None
     until_day: float | str | None = None
@@ -66,22 +59,16 @@ class ReadOptions:
         for name in ("id", "use", "ignore", "keep", "keep_times", "markers"):
             if isinstance(getattr(self, name), str):
                 self._set(name, [getattr(self, name)])
-        if not isinstance(self.markers, Mapping):
+        if isinstance(self.markers, Collection) and not isinstance(self.markers, Mapping):
             self._set("markers", dict.fromkeys(self.markers))
-        if not isinstance(self.plan, ReadPlan):
+        if isinstance(self.plan, str | os.PathLike):
             self._set("plan", ReadPlan.load(self.plan))
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) is not None:
-                check_choice(option(name), getattr(self, name), get_args(choices))
+        check_options(self)
         for name, kind in self.markers.items():
             if kind is not None:
                 check_choice(f"The kind of marker {name!r}", kind, KINDS)
         for unit, factor in self.units.items():
             check_number(f"The factor of {unit!r}", factor, 1e-100)
-        if self.lower_limit is not None:
-            check_number(option("lower_limit"), self.lower_limit, 0)
-        if self.min_results is not None:
-            check_count(option("min_results"), self.min_results, 1)
         for name in self.keep_times:
             if (given := self.unit_of(name)) is not None:
                 check_choice(f"The unit of {name!r}", given, DAYS_PER)

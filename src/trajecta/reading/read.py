@@ -3,12 +3,23 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from trajecta.cohort.cohort import Cohort, Inputs
-from trajecta.cohort.plan import KINDS, MarkerPlan, ReadPlan, TablePlan
+from trajecta.cohort.plan import (
+    KINDS,
+    DateOrder,
+    DecimalMark,
+    IdRule,
+    MarkerPlan,
+    ReadPlan,
+    TablePlan,
+    TimeUnit,
+)
 from trajecta.reading.detect.draft import Draft, Wanted, wanted_markers
 from trajecta.reading.detect.earlier import closest_plan
 from trajecta.reading.detect.tables import ask_for_markers, detect_table
@@ -25,15 +36,48 @@ from trajecta.reading.sources.formats import Loaded, load_inputs
 from trajecta.reading.sources.stacking import can_stack, open_tables
 from trajecta.reading.sources.table import Table
 from trajecta.runtime import progress
-from trajecta.runtime.errors import TrajectaError, quoted
+from trajecta.runtime.errors import TrajectaError
+from trajecta.runtime.options import naming_slips, options_from
 
 _MOST_BYTES_KEPT = 2**24
 
+CohortLike = Cohort | pl.DataFrame | str | os.PathLike[str] | Any
+"""A cohort, or what `read_cohort` takes. Any is for a pandas frame, as pandas is optional."""
 
-def read_cohort(*sources: Any, **options: Any) -> Cohort:
+
+@naming_slips
+def read_cohort(
+    *sources: Any,
+    plan: ReadPlan | str | os.PathLike[str] | None = None,
+    id: str | Sequence[str] | None = None,
+    time: str | None = None,
+    markers: Sequence[str] | Mapping[str, str | None] | None = None,
+    test: str | None = None,
+    result: str | None = None,
+    use: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    units: Mapping[str, float] | None = None,
+    time_unit: TimeUnit | None = None,
+    date_order: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+    id_case: IdRule | None = None,
+    id_zeros: IdRule | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    lower_limit: float | None = None,
+    min_results: int | None = None,
+    censor: str | None = None,
+    result_map: str | os.PathLike[str] | Mapping[str, str] | None = None,
+    origin: str | None = None,
+    from_day: float | str | None = None,
+    until_day: float | str | None = None,
+    keep: Sequence[str] | None = None,
+    keep_times: Sequence[str] | Mapping[str, TimeUnit | None] | None = None,
+) -> Cohort:
     """Read lab results from files or data frames, matched by patient id.
 
-    Ordinary files need no option. One error lists all that is ambiguous, and how to settle it.
+    Ordinary files need no option: what is None is found from them.
+    One error lists all that is ambiguous, and how to settle it.
 
     Parameters
     ----------
@@ -89,12 +133,8 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
     >>> tj.read_cohort("labs.csv", markers={"viral_load": "vl"}, until_day=730)
     <Cohort of 50 patients: viral_load>
     """
-    known = [option.name for option in fields(ReadOptions)]
-    if unknown := sorted(set(options) - set(known)):
-        raise TrajectaError(
-            f"{quoted(unknown)} is no reading option. They are {quoted(known, 30)}."
-        )
-    settings = ReadOptions(**{name: value for name, value in options.items() if value is not None})
+    stated = {name: value for name, value in locals().items() if value is not None}
+    settings = options_from(ReadOptions, stated)
     given = [
         one for some in sources for one in (some if isinstance(some, list | tuple) else [some])
     ]
@@ -103,7 +143,7 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
     here = Path.cwd()
     with progress.task("Reading"):
         loaded = load_inputs(given)
-        others = (options.get("plan"), settings.result_map)
+        others = (plan, settings.result_map)
         paths = [one for one in (*given, *others) if isinstance(one, str | os.PathLike)]
         settings = _with_options_in_plan(settings)
         # A frame is held as it was. Small files are too, and large ones are read again if need be.
@@ -115,6 +155,16 @@ def read_cohort(*sources: Any, **options: Any) -> Cohort:
             for one, path in zip(loaded, given, strict=True)
         ]
         return _read(loaded, settings, Inputs(here, paths, _Rereader(kept, settings)))
+
+
+def as_cohort(data: CohortLike, plan: ReadPlan | None = None) -> Cohort:
+    if isinstance(data, Cohort):
+        return data
+    try:
+        return read_cohort(data, plan=plan)
+    except OpenQuestionsError as error:
+        remedy = "Give these options to read_cohort, and pass on the Cohort that it returns."
+        raise TrajectaError(f"{error.template}\n{remedy}") from None
 
 
 @dataclass(frozen=True)

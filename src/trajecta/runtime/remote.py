@@ -27,7 +27,7 @@ def scheduler_executor(address: str | None) -> Iterator[Executor | None]:
         from distributed import Client
     except ImportError:
         raise TrajectaError(
-            '--scheduler needs Dask. In a clone, run: pip install ".[dask]"'
+            'A scheduler needs Dask. In a clone, run: pip install ".[dask]"'
         ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -11,7 +11,7 @@ from operator import methodcaller
 from typing import Any, TypeVar
 
 from trajecta.runtime import progress
-from trajecta.runtime.errors import check_count, option
+from trajecta.runtime.errors import TrajectaError, check_count, option
 from trajecta.runtime.remote import DaskCluster, is_dask
 
 T = TypeVar("T")
@@ -20,18 +20,27 @@ T = TypeVar("T")
 _IN_FLIGHT = 128
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 
 @contextmanager
-def using_threads(jobs: int | None) -> Iterator[None]:
-    """Use this many threads inside the block; None keeps the present number."""
+def using_threads(jobs: int | None, executor: Executor | None = None) -> Iterator[None]:
+    """Use this many threads inside the block, and measure distances on this executor."""
     if jobs is not None:
         check_count(option("jobs"), jobs, 1)
-    token = _jobs.set(jobs or _jobs.get())
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TrajectaError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    earlier_jobs = _jobs.set(jobs or _jobs.get())
+    earlier_executor = _executor.set(executor)
     try:
         yield
     finally:
-        _jobs.reset(token)
+        _jobs.reset(earlier_jobs)
+        _executor.reset(earlier_executor)
+
+
+def distance_executor() -> Executor | None:
+    return _executor.get()
 
 
 def thread_count() -> int:

@@ -47,7 +47,7 @@ def load_rows(table: Table, plan: TablePlan, extra: Sequence[str]) -> Rows:
     read = len(rows)
     cells, patients = distinct(rows.select(table.keys[header] for header in plan.id))
     parts = [_as_ids(column) for column in cells]
-    ids = pl.select(pl.concat_str(parts, separator="/")).to_series().alias("id")
+    ids = _together(parts)
     main = parts[-1]
 
     # Only a few rows can be anything but data, and only they are looked at whole.
@@ -80,9 +80,21 @@ def load_rows(table: Table, plan: TablePlan, extra: Sequence[str]) -> Rows:
             plan.id[-1],
             rows["row"][int(is_rounded.to_numpy()[patients].argmax())],
         )
-    if ids.str.contains(r"(?:^|/)\d+(?:\.0)?$").all():  # pandas writes 7 as 7.0 beside a blank.
-        ids = ids.str.strip_suffix(".0")
-    return Rows(rows.with_columns(patient=patients), ids, read, dropped)
+    return Rows(rows.with_columns(patient=patients), _as_whole_numbers(ids), read, dropped)
+
+
+def patient_ids(columns: Sequence[pl.Series]) -> pl.Series:
+    """The ids that these columns would give, if they were read."""
+    return _as_whole_numbers(_together([_as_ids(column) for column in columns]))
+
+
+def _together(parts: Sequence[pl.Series]) -> pl.Series:
+    return pl.select(pl.concat_str(parts, separator="/")).to_series().alias("id")
+
+
+def _as_whole_numbers(ids: pl.Series) -> pl.Series:
+    """pandas writes 7 as 7.0 beside a blank."""
+    return ids.str.strip_suffix(".0") if ids.str.contains(r"(?:^|/)\d+(?:\.0)?$").all() else ids
 
 
 def _check_overflow(table: Table, rows: pl.DataFrame) -> None:

@@ -25,13 +25,11 @@ def from_frame(file: File, frame: Any) -> Table:
         cells = cells.with_columns(
             (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)
         )
-    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+    elif is_pandas(frame):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
         header = [str(name) for name in frame.columns]
-        cells = pl.LazyFrame(
-            {str(at): _from_pandas(frame.iloc[:, at]) for at in range(len(header))}
-        )
+        cells = pl.LazyFrame({str(at): from_pandas(frame.iloc[:, at]) for at in range(len(header))})
     else:
         raise TrajectaError(
             f"Expected a file's path or a pandas or polars frame, not a {type(frame).__name__}."
@@ -39,7 +37,12 @@ def from_frame(file: File, frame: Any) -> Table:
     return Table([file], header_names(header), cells, 1)
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def is_pandas(frame: Any) -> bool:
+    """Without importing it, which is slow."""
+    return hasattr(frame, "iloc") and hasattr(frame, "columns")
+
+
+def from_pandas(column: Any) -> pl.Series:
     """Convert one column; `polars.from_pandas` needs pyarrow and refuses mixed cells."""
     values = column.to_numpy()
     # Whole numbers beside a blank come as floats, which would round long ids into each other.

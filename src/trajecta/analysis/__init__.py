@@ -1,1 +1,0 @@
-"""The workflows. They give named tables and saved models, and print nothing."""

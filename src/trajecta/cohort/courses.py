@@ -1,0 +1,52 @@
+"""A marker's coded results for the analysed patients, on the scale that a method uses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trajecta.cohort.coding import Coding, coded_copies
+from trajecta.cohort.cohort import Cohort
+from trajecta.cohort.marker import Marker
+from trajecta.numerics.scales import ValueScale
+from trajecta.numerics.series import SeriesSet
+from trajecta.runtime.arrays import Ints
+
+_LABELS = {"vl": "Viral load", "cd4": "CD4 count", "cd4_percent": "CD4 percentage"}
+
+
+@dataclass(frozen=True)
+class Courses:
+    marker: Marker
+    """The results in real units, with those under the coding's limits marked as such."""
+    series: SeriesSet
+    """The same on `scale`, with times that count from each patient's origin."""
+    coding: Coding
+    scale: ValueScale
+    limit: float | None
+    """For viral load: the lower limit that was stated or inferred, if any."""
+
+    @classmethod
+    def of(
+        cls, cohort: Cohort, name: str, places: Ints, coding: Coding, scale: ValueScale
+    ) -> "Courses":
+        marker = coding.censor(cohort.markers[name].take(places), cohort.lower_limit)
+        times = marker.times - np.repeat(cohort.origins[places], marker.counts)
+        series = SeriesSet(coding.scaled(marker, scale), times, marker.offsets)
+        limit = max(cohort.lower_limit or 0, coding.limit or 0) if coding.kind == "vl" else 0
+        return cls(marker, series, coding, scale, limit=limit or None)
+
+    @property
+    def label(self) -> str:
+        return self.marker.plan.label or _LABELS.get(self.marker.name, self.marker.name)
+
+    @property
+    def floor(self) -> float | None:
+        """The viral load that stands for all lower ones, on a scale that has no zero."""
+        return self.coding.floor if self.coding.kind == "vl" and self.scale == "log10" else None
+
+    def copies(self) -> SeriesSet:
+        """A viral load in copies/mL, with 0 for what was under a limit."""
+        return replace(self.series, values=coded_copies(self.marker))
+
+    def take(self, patients: Ints) -> "Courses":
+        return replace(self, marker=self.marker.take(patients), series=self.series.take(patients))

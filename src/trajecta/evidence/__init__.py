@@ -1,0 +1,1 @@
+"""What can be said of any grouping. Nothing here knows which method made it."""

@@ -1,1 +1,0 @@
-"""Trees over abstract points: linkage, cutting and consensus."""

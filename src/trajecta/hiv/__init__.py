@@ -1,0 +1,1 @@
+"""What clinicians say of a viral load, whichever method made the groups."""

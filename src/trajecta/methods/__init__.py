@@ -1,0 +1,1 @@
+"""A package per method, and what they share. No method imports another."""

@@ -1,0 +1,138 @@
+"""A model: what a fit leaves behind, to assign new patients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import polars as pl
+
+from trajecta.cohort.intake import Intake, Patients
+from trajecta.cohort.plan import ReadPlan
+from trajecta.reading.read import CohortLike, as_cohort
+from trajecta.results.membership import Groups, Membership
+from trajecta.results.section import Section
+from trajecta.runtime.arrays import Bools, Floats
+
+MOST_EXEMPLARS = 2_000
+LEAST_AGREEMENT = 0.95
+"""The share of its own cohort's labels that a default model must repeat."""
+
+KINDS: dict[str, type["Model"]] = {}
+"""Every kind of model that has been defined, in Trajecta or outside it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction:
+    membership: Membership
+    confidence: Floats
+    """The model's support for each patient's group."""
+    outside_training: Bools | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """More columns for the patients' rows."""
+
+    def columns(self) -> dict[str, Any]:
+        columns = {
+            self.membership.groups.header: self.membership.column(),
+            "confidence": self.confidence.round(6),
+            "outside_training": self.outside_training,
+            **self.details,
+        }
+        return {name: values for name, values in columns.items() if values is not None}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model:
+    """Assigns new patients. `load_model` opens a saved one.
+
+    For a method of your own, make a frozen dataclass of it, with a `kind` and `probabilities`.
+    Its fields are saved in model.json, and may be numbers, text, lists, dicts and arrays.
+
+    Examples
+    --------
+    >>> import trajecta as tj
+    >>> model = tj.load_model()
+    >>> isinstance(model, tj.Model), model.markers
+    (True, {'vl': 'vl'})
+    """
+
+    kind: ClassVar[str]
+    measures_distances: ClassVar[bool] = False
+
+    intake: Intake
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @property
+    def holds_patient_values(self) -> bool:
+        """Whether it must be kept as patient data. A model has to say so if it need not."""
+        return True
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the summary of the run that saved it says of it."""
+        return {}
+
+    @property
+    def plan(self) -> ReadPlan:
+        """How its cohort was read."""
+        return self.intake.plan
+
+    @property
+    def markers(self) -> dict[str, str]:
+        """The markers that it reads, as `read_cohort` takes them."""
+        return {name: marker.kind for name, marker in self.plan.markers.items()}
+
+    def predict(self, cohort: CohortLike) -> pl.DataFrame:
+        """A row for each patient with enough results: their group, and the support for it.
+
+        A frame or a file is read as the model's cohort was. The model's window applies, unless a
+        `Cohort` was read with one. `classify` gives the same, and also lists the other patients.
+
+        Examples
+        --------
+        >>> import polars as pl, trajecta as tj
+        >>> new = pl.DataFrame({"id": "a", "day": [0, 180, 360], "vl": "TND"})
+        >>> tj.load_model().predict(new)["pattern"].to_list()
+        ['DSVL']
+        """
+        patients = self.intake.select_new(as_cohort(cohort, self.plan))
+        return pl.DataFrame({"patient": patients.ids, **self.assign(patients).columns()})
+
+    def probabilities(self, patients: Patients) -> Floats:
+        """A row per patient and a column per group. No row may depend on another patient."""
+        raise NotImplementedError("A model needs `probabilities` or `assign`.")
+
+    def assign(self, patients: Patients) -> Prediction:
+        probabilities = self.probabilities(patients)
+        groups = Groups.numbered(probabilities.shape[1])
+        return Prediction(
+            membership=Membership(probabilities.argmax(axis=1), groups, probabilities),
+            confidence=probabilities.max(axis=1),
+        )
+
+    def sections(self, patients: Patients, membership: Membership) -> list[Section]:
+        """What it adds to the report of `classify`."""
+        methods = "Patients were assigned to the groups of an earlier analysis by its model."
+        return [Section(methods=[methods], settings={"model": self.kind})]
+
+    def check(self) -> None:
+        """Raise a ValueError if the fields, as they were read from a file, do not fit together."""
+
+    @classmethod
+    def from_version_1(cls, content: dict[str, Any]) -> dict[str, Any]:
+        """A stored model of the first format, as the present format has it."""
+        raise ValueError(f"The first format had no {cls.kind} model.")
+
+
+@dataclass(frozen=True)
+class ModelToSave:
+    """A fit's model if it has one, and what its user must be told of it."""
+
+    model: Model | None
+    note: str
+
+    def resting_on(self, fewest_patients: int) -> "ModelToSave":
+        """The method's best try at a model in which every number rests on so many patients."""
+        return self

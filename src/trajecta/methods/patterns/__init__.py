@@ -1,0 +1,1 @@
+"""Viral-load patterns (Farooq et al. 2018)."""

@@ -1,0 +1,80 @@
+"""The options of the shape method, with the paper's preset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from trajecta.methods.options import MethodOptions
+from trajecta.numerics.choices import (
+    Alignment,
+    Descriptor,
+    Linkage,
+    Metric,
+    Solver,
+    Step,
+    idle_settings,
+)
+from trajecta.runtime.options import setting
+
+Preset = Literal["lynch2022"]
+Combination = Literal["joint", "consensus"]
+Auto = Literal["auto"]
+
+# What "auto" stands for, and what a preset makes of it.
+_USUAL = {
+    "normalize": True,
+    "linkage": "ward",
+    "combine": "joint",
+    "descriptor": "cophenetic",
+    "solver": "local",
+}
+_LYNCH_2022 = _USUAL | {
+    "normalize": False,
+    "linkage": "complete",
+    "combine": "consensus",
+    "k": 4,
+    "marker_k": 3,
+}
+PRESET_MIN_RESULTS = 4
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShapeOptions(MethodOptions):
+    """Cluster one or more markers by shape.
+
+    The method is adapted from Lynch and DeGruttola (2022), and the preset gives their settings.
+    """
+
+    marker_k: int | None = setting(
+        None, "Each marker's own number of clusters. By default, k.", least=1
+    )
+    preset: Preset | None = setting(None, "The paper's settings. Other options override them.")
+    distance: Metric = setting("dtw", "How two series are compared.")
+    step: Step = setting("symmetric2", "The steps of DTW.")
+    normalize: bool | Auto = setting("auto", "Divide DTW by the lengths. On, but for the preset.")
+    band: int | None = setting(None, "The most that aligned visits may differ in number.", least=0)
+    time_scale: float = setting(0.0, "For frechet: what a day counts for against a value.", least=0)
+    align: Alignment = setting("none", "What to subtract from each patient's values.")
+    linkage: Linkage | Auto = setting("auto", "Ward's, but for the preset.")
+    combine: Combination | Auto = setting("auto", "Joint, but for the preset.")
+    descriptor: Descriptor | Auto = "auto"
+    solver: Solver | Auto = "auto"
+    weights: Mapping[str, float] | None = setting(None, "A marker's weight.", least=0)
+    scales: Mapping[str, float] | None = setting(None, "A marker's scale.", least=0)
+    sample: int | Literal["all"] = setting(10_000, "Build the trees on so many patients.", least=2)
+
+    def settled(self) -> Self:
+        defaults: dict[str, Any] = dict(_LYNCH_2022 if self.preset else _USUAL)
+        if self.descriptor != "auto" or self.solver != "auto":
+            defaults["combine"] = "consensus"
+        unset = [name for name in defaults if getattr(self, name) in (None, "auto")]
+        return replace(self, **{name: defaults[name] for name in unset})
+
+    def idle(self, markers: int) -> dict[str, str]:
+        idle = idle_settings(self.distance)
+        if self.settled().combine != "consensus":
+            idle |= dict.fromkeys(("descriptor", "solver"), "without a consensus")
+        if markers == 1:
+            of_several = ("combine", "weights", "scales", "descriptor", "solver")
+            idle |= dict.fromkeys(of_several, "with one marker")
+        return idle

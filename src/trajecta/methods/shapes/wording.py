@@ -1,0 +1,105 @@
+"""The shape method's settings, in words for a paper."""
+
+from trajecta.cohort.courses import Courses
+from trajecta.cohort.intake import Patients
+from trajecta.methods.shapes.options import PRESET_MIN_RESULTS, ShapeOptions
+from trajecta.methods.shapes.trees import Trees, distance_of, scales_and_weights
+from trajecta.results.section import Section
+
+_LYNCH = (
+    "Lynch ML, DeGruttola V. Ensemble clustering of longitudinal bivariate HIV biomarker profiles "
+    "to group patients by patterns of disease progression. International Journal of Data Science "
+    "and Analytics 2022, issue 3:305-318. doi:10.1007/s41060-022-00323-2"
+)
+_SCALES = {"log10": "on the log10 scale", "root": "on the square-root scale", "linear": "as given"}
+_SOLVERS = {"local": "a local search", "sumt": "sequential unconstrained minimisation"}
+_ALIGNED = {"baseline": "first value", "mean": "mean"}
+
+
+def settings_in_words(patients: Patients, trees: Trees) -> Section:
+    options = trees.distances.options
+    factors = trees.consensus.scale if trees.consensus else trees.distances.distance_scales()
+    scales = dict(zip(patients.courses, factors, strict=True))
+    weights = dict(zip(patients.courses, trees.distances.weights, strict=True))
+    departures = _departures(options, patients)
+    names = ["marker_k", "preset", "align", "linkage", "combine", "sample"]
+    names += ["descriptor", "solver"] if trees.consensus else []
+    settings = {name: getattr(options, name) for name in names} | {
+        "distance": str(distance_of(options)),
+        "differs_from_lynch2022": departures,
+        "scales": scales,
+        "weights": weights,
+    }
+
+    source = "We used the settings of Lynch and DeGruttola (2022)."
+    if departures:
+        listed = " and ".join(filter(None, [", ".join(departures[:-1]), departures[-1]]))
+        source = (
+            "The approach was adapted from Lynch and DeGruttola (2022), and differs from theirs in "
+            f"the {listed}."
+        )
+    markers = " and ".join(map(_with_scale, patients.courses.values()))
+    methods = [
+        source,
+        f"Patients with at least {patients.intake.min_results} results of {markers} were compared "
+        f"by {settings['distance']}.",
+    ]
+    if options.align in _ALIGNED:
+        methods.append(f"Each patient's {_ALIGNED[options.align]} was subtracted first.")
+    methods.append(_combining(options, scales, weights))
+
+    notes = []
+    clustered = len(trees.final) + 1
+    if clustered < len(patients):
+        methods.append(
+            f"Trees were built on a random sample of {clustered:,} patients, and the others were "
+            "assigned by their nearest exemplars."
+        )
+        notes.append(
+            f"The trees, and the scores for each k, are of a seeded sample of {clustered:,} "
+            "patients. The model assigned the rest, and the column assigned_by says who."
+        )
+    return Section(notes=notes, methods=methods, references=[_LYNCH], settings=settings)
+
+
+def _departures(options: ShapeOptions, patients: Patients) -> list[str]:
+    """What differs from the method of Lynch and DeGruttola, whatever the number of clusters."""
+
+    def combining(one: ShapeOptions) -> tuple[object, ...]:
+        return one.combine, one.descriptor, scales_and_weights(one, patients.cohort)
+
+    paper = ShapeOptions(preset="lynch2022").settled()
+    kinds = sorted(courses.coding.kind for courses in patients.courses.values())
+    differs = {
+        "markers": kinds != ["cd4", "vl"],
+        "scale of CD4": "cd4" in kinds and not options.preset,
+        "results required": patients.intake.min_results != PRESET_MIN_RESULTS,
+        "distance": distance_of(options) != distance_of(paper) or options.align != paper.align,
+        "linkage": options.linkage != paper.linkage,
+        "combining of markers": len(kinds) > 1 and combining(options) != combining(paper),
+    }
+    return [what for what, does in differs.items() if does]
+
+
+def _with_scale(courses: Courses) -> str:
+    floor = f", floored at {courses.floor:.4g} copies/mL" if courses.floor else ""
+    return f"{courses.marker.name} ({_SCALES[courses.scale]}{floor})"
+
+
+def _combining(options: ShapeOptions, scales: dict[str, float], weights: dict[str, float]) -> str:
+    linkage = "Ward's linkage" if options.linkage == "ward" else f"{options.linkage} linkage"
+    if len(scales) == 1:
+        return f"They were clustered by {linkage}."
+    factors = "; ".join(
+        f"{name}: scale {scale:.3g}, weight {weights[name]:g}" for name, scale in scales.items()
+    )
+    if options.combine == "joint":
+        return (
+            "The markers were combined as the root mean square of their scaled distances "
+            f"({factors}), and clustered by {linkage}."
+        )
+    return (
+        f"Each marker was clustered by {linkage}, and the trees were combined by fitting an "
+        f"ultrametric to their scaled {options.descriptor} distances ({factors}) by least "
+        f"squares, with {_SOLVERS[options.solver]}."
+    )

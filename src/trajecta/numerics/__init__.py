@@ -1,0 +1,1 @@
+"""Series, distances, trees and their indices. Nothing here knows of patients."""

@@ -1,0 +1,54 @@
+"""Groups in the space of their features."""
+
+from itertools import combinations
+
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+
+from trajecta.publish.drawings import ChartDrawing, PairsDrawing
+from trajecta.render.figures.canvas import INK, Canvas
+
+
+def feature_pairs(canvas: Canvas, drawing: PairsDrawing) -> None:
+    points = drawing.points
+    pairs = list(combinations(range(len(drawing.features)), 2))
+    grid = canvas.panels(len(pairs), 3, 2.5)
+    for axes, (a, b), r in zip(grid, pairs, drawing.correlations, strict=True):
+        if len(points):
+            size = 25 if len(points) < 100 else 5
+            x, y = points[:, [a, b]].T
+            axes.scatter(
+                x, y, size, to_rgba_array(drawing.colours), lw=0, alpha=0.7, rasterized=True
+            )
+        for colour, (low, middle, high) in drawing.quartiles.items():
+            axes.plot([low[a], high[a]], [middle[b], middle[b]], color=colour, lw=3)
+            axes.plot([middle[a], middle[a]], [low[b], high[b]], color=colour, lw=3)
+        title = "" if r is None else f"r = {r:.3f}"
+        axes.set(xlabel=drawing.features[a], ylabel=drawing.features[b], title=title)
+        axes.locator_params(nbins=4)
+    canvas.legend(drawing.groups.colours)
+
+
+def rules(canvas: Canvas, chart: ChartDrawing) -> None:
+    """Each group's ball, beside the rule that covers most of the group."""
+    centres, rules = (table.frame.to_dicts() for table in chart.tables)
+    names = chart.groups.names
+    main_rules = {rule[chart.groups.header]: rule for rule in reversed(rules)}
+    grid = canvas.panels(len(chart.guides), 4, 1 + 0.4 * len(names))
+    for axes, (feature, (low, high)) in zip(grid, chart.guides.items(), strict=True):
+        for at, (name, colour) in enumerate(chart.groups.colours.items()):
+            centre = centres[at][f"{feature}_centre"]
+            radius = centres[at][f"{feature}_radius"]
+            if centre is not None:
+                axes.barh(at - 0.12, 2 * radius, 0.35, centre - radius, color=colour, alpha=0.6)
+                axes.plot(centre, at - 0.12, "o", color=colour, mec=INK, ms=5)
+            if rule := main_rules.get(name):
+                above = rule[f"{feature}_above"]
+                most = rule[f"{feature}_at_most"]
+                ends = [low if above is None else above, high if most is None else most]
+                axes.plot(ends, [at + 0.22] * 2, color=INK, lw=1.5)
+        axes.set(xlabel=feature, xlim=(low, high), ylim=(len(names) - 0.5, -0.5), yticks=[])
+        axes.locator_params("x", nbins=4)
+    grid[0].set_yticks(range(len(names)), names)
+    ball = Line2D([], [], color="#aaaaaa", lw=7, marker="o", mec=INK, label="Centre and radius")
+    canvas.key([ball, Line2D([], [], color=INK, label="Range of the main rule")])

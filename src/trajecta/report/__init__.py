@@ -1,1 +1,0 @@
-"""What people read: the output folder, the HTML report and its figures."""

@@ -1,0 +1,77 @@
+"""Who is in which group. This is all that evidence knows of a fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from trajecta.runtime.arrays import Floats, Ints
+
+# Okabe and Ito's colour-blind-safe palette, then some of Paul Tol's. The first few differ most.
+PALETTE = {
+    "blue": "#0072B2",
+    "orange": "#E69F00",
+    "green": "#009E73",
+    "pink": "#CC79A7",
+    "red": "#D55E00",
+    "sky": "#56B4E9",
+    "indigo": "#332288",
+    "olive": "#999933",
+    "wine": "#882255",
+    "grey": "#666666",
+    "teal": "#44AA99",
+    "sand": "#DDCC77",
+}
+
+
+@dataclass(frozen=True)
+class Groups:
+    """How groups are called and coloured, in every table and figure."""
+
+    header: str
+    colours: Mapping[str, str]
+    """By name, in the order in which the groups are shown."""
+    meanings: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def numbered(cls, count: int) -> "Groups":
+        colours = list(PALETTE.values())
+        return cls("cluster", {str(at + 1): colours[at % len(colours)] for at in range(count)})
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.colours)
+
+    def title(self, name: str) -> str:
+        return f"{self.header.title()} {name}" if name.isdigit() else name
+
+
+@dataclass(frozen=True)
+class Membership:
+    labels: Ints
+    """Each analysed patient's group, as a place in ``groups.names``."""
+    groups: Groups
+    probabilities: Floats | None = None
+    """A row per patient and a column per group, if the method gives them."""
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.labels, minlength=len(self.groups.names))
+
+    def column(self) -> pl.Series:
+        """Each patient's group, as a number if all are numbered."""
+        names = pl.Series(self.groups.header, self.groups.names)
+        numbers = names.cast(pl.Int64, strict=False)
+        return (names if numbers.has_nulls() else numbers).gather(self.labels)
+
+    def without_empty(self) -> "Membership":
+        is_kept = self.sizes > 0
+        colours = list(self.groups.colours.items())
+        return Membership(
+            labels=(np.cumsum(is_kept) - 1)[self.labels],
+            groups=replace(
+                self.groups, colours=dict(colours[at] for at in np.flatnonzero(is_kept))
+            ),
+            probabilities=None if self.probabilities is None else self.probabilities[:, is_kept],
+        )

@@ -1,0 +1,53 @@
+"""How numbers are printed. A column's name says what kind of number it holds."""
+
+from typing import Any
+
+QUARTILE_ROW = "median (quartiles)"
+_PERCENTAGES = {
+    "share",
+    "probability",
+    "reference_share",
+    "support",
+    "precision",
+    "level_explained",
+    "change_explained",
+}
+_SCORES = {"stability", "silhouette", "separation", "ari", "cophenetic_correlation", "dunn"}
+_DECIMALS = {"macro_f1": 2, "correlation": 3, "statistic": 1}
+
+
+def number(value: float) -> str:
+    """Three significant digits, and all of the whole ones."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0.0:.3g}"
+
+
+def cell(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if name in _PERCENTAGES:
+        return f"{value:.0%}" if value >= 0.01 or value == 0 else "<1%"
+    if name == "p":
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return f"{value:.2f}" if name in _SCORES else number(value)
+
+
+def as_printed(name: str, value: Any) -> Any:
+    """A number, or each one in a dict, with no more digits than a report shows."""
+    if isinstance(value, dict):  # Its keys are kinds of number, or else markers or models.
+        return {
+            key: as_printed(name if name in _DECIMALS else key, part) for key, part in value.items()
+        }
+    if not isinstance(value, float):
+        return value
+    if name in _PERCENTAGES or name in _SCORES:
+        is_tiny_share = name in _PERCENTAGES and value < 0.01
+        return float(f"{value:.1g}") if is_tiny_share else round(value, 2)
+    if name == "p":
+        return round(value, 3) if value >= 0.001 else float(f"{value:.1g}")
+    if name in _DECIMALS:
+        return round(value, _DECIMALS[name])
+    return float(number(value).replace(",", ""))

@@ -1,0 +1,136 @@
+"""Tidy tables. A table's type says what its rows could tell of a few patients."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from trajecta.runtime.arrays import Bools, Floats, Ints
+
+QUARTILES = ("median", "q1", "q3")
+EXCLUDED = "Excluded"
+POOLED = "(other)"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    name: str | None
+    """Of its file. Without one, it is shown but not saved."""
+    title: str
+    frame: pl.DataFrame
+    note: str = ""
+    on_page: Sequence[str] = ()
+    """The columns that a page shows, if not all."""
+    in_summary: bool = False
+    public: Sequence[str] = ()
+    """The columns that a public report may show. With none, it lacks the table."""
+    groups: Sequence[str] = ()
+    """Columns that name groups of patients."""
+    summaries: Sequence[str] = ()
+    """Columns that describe a row's patients, and so say too much of a few."""
+    derived: Sequence[str] = ()
+    """Columns from which a row's number of patients could be worked out."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Measures(Table):
+    """Scores and summaries, with no counts."""
+
+    rests_on: Mapping[str, "Counts"] = field(default_factory=dict)
+    """Columns that would give away any count that another table hides."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Counts(Table):
+    """Counts that add up to a total which is known."""
+
+    count: str = "patients"
+    block: str | None = None
+    """The column that parts several such tables, stacked in one."""
+    overlaps: bool = False
+    """Whether it counts the same patients as other tables, so that differences would tell."""
+    members: Sequence[Ints] = ()
+    """For each block, the row in it that counts each analysed patient, and then each other one."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sizes(Counts):
+    """The groups' sizes, which other tables add up to."""
+
+    known_least: int = 0
+    """A size that every group reaches, as a reader can tell from the rest of the report."""
+
+
+class RowCounts(Counts):
+    """Rows of a file. Where all have the same visits, these are multiples of patients."""
+
+
+class Rules(Counts):
+    """A row per rule, so that more patients give more rows."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CrossCounts(Counts):
+    """A row per cell of a cross-table, whose rows and columns both have known totals."""
+
+    cross: tuple[str, str]
+    """The columns that name its rows and its columns."""
+
+
+class CountsOverTime(CrossCounts):
+    """Its rows are moments, so its columns have no totals."""
+
+
+@dataclass(frozen=True)
+class SurvivalCurve:
+    """One group's patients at risk, and every step of their Kaplan-Meier estimate."""
+
+    group_size: int
+    days: Floats
+    happened: Bools
+    steps: Floats
+    survival: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SurvivalCurves(Table):
+    """A row per step, and a step may be one patient's event."""
+
+    landmark: float
+    curves: Mapping[str, SurvivalCurve]
+
+
+def curve_points(
+    header: str, landmark: float, points: Mapping[str, tuple[Floats, Floats]]
+) -> pl.DataFrame:
+    """The frame of `SurvivalCurves`, from each group's days and survival."""
+    return pl.concat(
+        pl.DataFrame(
+            {header: name, "day": np.append(landmark, days), "survival": np.append(1.0, survival)}
+        )
+        for name, (days, survival) in points.items()
+    )
+
+
+def tidy_counts(
+    counts: Ints,
+    rows: tuple[str, Sequence[object]],
+    columns: tuple[str, Sequence[str]],
+    count: str = "patients",
+) -> pl.DataFrame:
+    """A matrix of counts as a row per cell. `rows` and `columns` are a header and its labels."""
+    return pl.DataFrame(
+        {
+            rows[0]: [label for label in rows[1] for _ in columns[1]],
+            columns[0]: list(columns[1]) * len(rows[1]),
+            count: np.ravel(counts),
+        }
+    )
+
+
+def with_shares(
+    frame: pl.DataFrame, *within: str, count: str = "patients", name: str = "share"
+) -> pl.DataFrame:
+    total = pl.col(count).sum().over(within) if within else pl.col(count).sum()
+    return frame.with_columns((pl.col(count) / total).fill_nan(None).alias(name))

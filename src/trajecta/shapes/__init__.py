@@ -1,1 +1,0 @@
-"""Shape distances between series."""

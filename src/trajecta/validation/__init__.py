@@ -1,1 +1,0 @@
-"""How far a clustering can be trusted. It knows nothing of which analysis asks."""
