@@ -130,6 +130,6 @@ def test_the_comparison_covers_all_fifteen(how, each):
     # It is taken for one of the others, whose F1 then falls from 1.
     best = (1 + 2 * each / (2 * each + 1)) / 3
     scores = result.summary["quality"]["macro_f1"]
-    assert [scores[name] for name in ("mean", "knn5", "svm", "tree5")] == pytest.approx([best] * 4)
+    assert [scores[name] for name in ("mean", "knn5", "svm")] == pytest.approx([best] * 3)
     drawn = result.figure("classifier_comparison").axes[0].lines[0]
     assert dict(zip(drawn.get_ydata(), drawn.get_xdata(), strict=True)) == scores

@@ -43,6 +43,14 @@ def test_it_gets_stability_and_the_choice_of_k(result):
     assert result.tables["choice_of_k"].filter(k=8)["stability"].item() < 0.75
 
 
+def test_a_k_that_leaves_groups_empty_is_not_chosen():
+    class Few(toy.Levels):
+        def fit_model(self, patients, k):
+            return super().fit_model(patients, min(k, 2))
+
+    assert Few(resamples=5).fit(at_levels({2: 30, 4: 30})).k_ == 2
+
+
 def test_it_gets_a_report_and_a_model_that_classifies(result):
     result.save("out")
     wanted = ["Mean levels", "largest number from 2 to 8 supported", "Hennig", "Typical course"]

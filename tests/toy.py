@@ -36,4 +36,4 @@ class Levels(tj.Method):
             apart = np.linalg.norm(points[:, None] - starts, axis=2).min(axis=1)
             starts.append(points[apart.argmax()])
         centres, _ = kmeans2(points, np.unique(starts, axis=0), minit="matrix")
-        return LevelModel(centres.round(1), intake=patients.intake)
+        return LevelModel(centres.round(2), intake=patients.intake)
