@@ -92,6 +92,12 @@ def test_one_error_in_each_ones_words():
     assert pickle.loads(pickle.dumps(caught.value)).template == caught.value.template
 
 
+def test_no_command_is_offered_that_keeps_a_wrong_name():
+    simulated(30)
+    message = stopped("cluster labs.csv --marker bilirubin --out out")
+    assert ("Check --marker" in message, "run:" in message) == (True, False)
+
+
 def test_no_error_has_a_flag_written_into_it():
     written = []
     for path in SOURCE.rglob("*.py"):

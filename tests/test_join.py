@@ -48,6 +48,11 @@ def test_clusters_stay_whole_numbers_beside_a_patient_without_one():
     assert joined["cluster_2"].dtype == "Int64"
 
 
+def test_the_cohort_has_lost_the_zeros():
+    joined = classified({7: ["TND"] * 3}).join(pl.DataFrame({"id": ["007"]}))
+    assert joined["pattern"].to_list() == ["DSVL"]
+
+
 def test_a_lazy_frame_stays_lazy():
     joined = classified().join(pl.LazyFrame({"id": [8]}))
     assert joined.collect()["pattern"].to_list() == ["SHVL"]

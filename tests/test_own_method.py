@@ -11,6 +11,7 @@ import toy
 from helpers import assigned, done, frame_of, page_in, refused, summary_in, table_in
 
 import trajecta as tj
+from trajecta.methods.model_file import model_text
 from trajecta.results.figures import Figure
 from trajecta.results.section import Finding, Section
 from trajecta.results.tables import Measures, Table
@@ -92,6 +93,25 @@ def test_a_model_that_does_not_say_otherwise_is_private():
             return Unsure(intake=patients.intake)
 
     assert tj.analyse(at_levels({2: 30}), Method(k=1, resamples=0), min_cell=11).model is None
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "faulty", "message"),
+    [
+        (toy.Levels, "fit_model", lambda *_: {}, "must return a Model, not a dict"),
+        (toy.LevelModel, "probabilities", lambda *_: np.zeros(30), "a column for each group"),
+        (toy.LevelModel, "probabilities", lambda *_: np.full((30, 2), np.nan), "none may hold NaN"),
+    ],
+)
+def test_slips_in_a_method(monkeypatch, owner, name, faulty, message):
+    monkeypatch.setattr(owner, name, faulty)
+    with refused(message):
+        toy.Levels(k=2).fit(at_levels({2: 30}))
+
+
+def test_a_model_that_is_no_plain_data(result):
+    with refused("cannot be saved with a object"):
+        model_text(toy.LevelModel(object(), intake=result.model.intake))
 
 
 def with_items(*items, **options):

@@ -74,6 +74,11 @@ def test_every_patient_is_accounted_for(method):
     assert method.ids_[:2].to_list() == method.excluded_["patient"].to_list() == ["a few", "b none"]
     assert (method.labels_ == -1).tolist() == [True] * 2 + [False] * 60
     assert method.predict(frame).tolist() == method.labels_.tolist()
+    nobody = frame_of({"c none": [None]})
+    assert (method.predict(nobody).tolist(), np.isnan(method.predict_proba(nobody)).all()) == (
+        [-1],
+        True,
+    )
     probabilities = method.predict_proba(frame)
     assert probabilities.shape == (62, len(method.names_))
     assert np.isnan(probabilities[:2]).all()

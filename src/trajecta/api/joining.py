@@ -72,8 +72,9 @@ def _places(columns: list[pl.Series], known: pl.Series, plan: ReadPlan) -> pl.Se
     if plan.id_case == "same":
         ids = ids.str.to_lowercase()
         known = known.str.to_lowercase()
-    if plan.id_zeros == "same" or any(one.dtype.is_numeric() for one in columns):
-        # A number has lost its leading zeros.
+    # A number has lost its leading zeros, in the frame or else in the cohort.
+    is_unpadded = plan.id_zeros is None and not known.str.contains(r"(^|/)0\d").any()
+    if plan.id_zeros == "same" or is_unpadded or any(one.dtype.is_numeric() for one in columns):
         ids = ids.str.replace_all(r"(^|/)0+(\d)", "${1}${2}")
         known = known.str.replace_all(r"(^|/)0+(\d)", "${1}${2}")
         if ids.is_in(known.filter(known.is_duplicated()).implode()).any():

@@ -128,7 +128,7 @@ class Result:
             One of `figure_names`.
         ax : Axes or list of Axes, optional
             Where to draw: one for each panel, or a single one. Groups' courses are then drawn
-            together on it, and any other figure's panels share its space.
+            together on it, and any other figure's panels take its place.
 
         Examples
         --------

@@ -9,7 +9,7 @@ from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.marker import Marker
 from trajecta.numerics.scales import ValueScale
 from trajecta.numerics.series import SeriesSet
-from trajecta.runtime.arrays import Ints
+from trajecta.runtime.arrays import Bools, Ints, take_runs
 
 _LABELS = {"vl": "Viral load", "cd4": "CD4 count", "cd4_percent": "CD4 percentage"}
 
@@ -19,7 +19,7 @@ class Courses:
     marker: Marker
     """The results in real units, with those under the coding's limits marked as such."""
     series: SeriesSet
-    """The same on `scale`, with times that count from each patient's origin."""
+    """The same on `scale`, with times from each patient's origin. It lacks those without any."""
     coding: Coding
     scale: ValueScale
     limit: float | None
@@ -31,7 +31,7 @@ class Courses:
     ) -> "Courses":
         marker = coding.censor(cohort.markers[name].take(places), cohort.lower_limit)
         times = marker.times - np.repeat(cohort.origins[places], marker.counts)
-        series = SeriesSet(coding.scaled(marker, scale), times, marker.offsets)
+        series = SeriesSet(coding.scaled(marker, scale), times, _without_empty(marker.offsets))
         limit = max(cohort.lower_limit or 0, coding.limit or 0) if coding.kind == "vl" else 0
         return cls(marker, series, coding, scale, limit=limit or None)
 
@@ -44,9 +44,20 @@ class Courses:
         """The viral load that stands for all lower ones, on a scale that has no zero."""
         return self.coding.floor if self.coding.kind == "vl" and self.scale == "log10" else None
 
+    @property
+    def has_results(self) -> Bools:
+        """Which of the patients are in `series`. Only a method that allows it lacks any."""
+        return self.marker.counts > 0
+
     def copies(self) -> SeriesSet:
         """A viral load in copies/mL, with 0 for what was under a limit."""
         return replace(self.series, values=coded_copies(self.marker))
 
     def take(self, patients: Ints) -> "Courses":
-        return replace(self, marker=self.marker.take(patients), series=self.series.take(patients))
+        at, offsets = take_runs(self.marker.offsets, patients)
+        series = SeriesSet(self.series.values[at], self.series.times[at], _without_empty(offsets))
+        return replace(self, marker=self.marker.take(patients), series=series)
+
+
+def _without_empty(offsets: Ints) -> Ints:
+    return offsets[np.append(True, np.diff(offsets) > 0)]

@@ -61,6 +61,7 @@ class Intake:
     codings: dict[str, Coding]
     scales: dict[str, ValueScale]
     min_results: int
+    """Of each marker. With 0, one result of any marker is enough."""
     timing: Timing
     window: Window
     plan: ReadPlan
@@ -109,11 +110,11 @@ class Intake:
         }
         return Patients(cohort, self, places, courses=courses, excluded=excluded)
 
-    def select_new(self, cohort: Cohort) -> Patients:
+    def select_new(self, cohort: Cohort, fewest_patients: int = 1) -> Patients:
         """The same for another cohort, whose results are first cut as the fitted ones were."""
         if self.uses_origin and not cohort.window:
             cohort = self._in_window(cohort)
-        patients = self.select(cohort)
+        patients = self.select(cohort, fewest_patients)
         for name, courses in patients.courses.items():
             courses.coding.check_batch(cohort.markers[name], cohort.lower_limit)
         return patients
@@ -166,7 +167,9 @@ def _with_enough(
     reasons = {}
     if cohort.window.origin_column:
         reasons[f"no {cohort.window.origin} to count days from"] = np.isnan(cohort.origins)
-    for marker in markers:
+    if not needed:
+        reasons[f"no usable result{within}"] = sum(marker.counts for marker in markers) == 0
+    for marker in markers if needed else ():
         reasons[f"no usable {marker.name} result{within}"] = marker.counts == 0
     for marker in markers:
         why = f"fewer than {needed} {marker.name} results at distinct times{within}"
@@ -174,10 +177,11 @@ def _with_enough(
     reason = np.select(list(reasons.values()), range(len(reasons)), -1)
     places = np.flatnonzero(reason < 0)
     if len(places) < fewest_patients:
-        names = " and of ".join(repr(marker.name) for marker in markers)
+        names = (" and of " if needed else " or ").join(repr(marker.name) for marker in markers)
+        results = f"{needed} results of {names} at distinct times" if needed else f"any {names}"
         raise TrajectaError(
-            f"Too few patients: {len(places):,} of {len(cohort):,} have {needed} results of "
-            f"{names} at distinct times{within}, and this needs {fewest_patients}. "
+            f"Too few patients: {len(places):,} of {len(cohort):,} have {results}{within}, and "
+            f"this needs {fewest_patients}. "
             f"{option('cohort.account')} shows how the file was read, and {option('markers')} "
             "chooses the markers."
         )

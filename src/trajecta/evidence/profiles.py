@@ -42,7 +42,7 @@ def _time_axis(patients: Patients, courses: Courses) -> tuple[str, float]:
         return f"Visits {since}", 1.0
     if not cohort.has_days:
         return f"Time, in the unit of the file, {since}", 1.0
-    times = courses.series.take(sample_indices(len(patients), _MOST_LOOKED_AT, 0)).times
+    times = courses.series.take(sample_indices(len(courses.series), _MOST_LOOKED_AT, 0)).times
     unit = "years" if np.quantile(times, 0.9) > 2 * DAYS_PER["years"] else "days"
     return f"{unit.title()} {since}", DAYS_PER[unit]
 
@@ -75,7 +75,7 @@ def _medians(courses: Courses, membership: Membership, per: float) -> pl.DataFra
     rise = series.sums(centred * (series.values - series.spread(series.first(series.values))))
     patients = pl.DataFrame(
         {
-            "label": membership.labels,
+            "label": membership.labels[courses.has_results],
             "start": to_real(series.first(series.values), courses.scale),
             "end": to_real(series.last(series.values), courses.scale),
             "slope": per * pl.Series(rise) / pl.Series(series.sums(centred**2)),

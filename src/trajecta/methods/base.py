@@ -21,7 +21,7 @@ from trajecta.numerics.distances import Distance, condensed_distances
 from trajecta.numerics.joint import automatic_scale, joint_distances
 from trajecta.numerics.series import distinct_series
 from trajecta.reading.read import CohortLike, as_cohort
-from trajecta.results.membership import Membership
+from trajecta.results.membership import Groups, Membership
 from trajecta.results.section import Section
 from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.errors import TrajectaError, option
@@ -126,7 +126,10 @@ class Method(MethodOptions, ClusterMixin, BaseEstimator):
         if self.model_ is None:
             raise TrajectaError("No model repeats these groups, so none can assign new patients.")
         with using_threads(self.jobs):
-            patients = self.model_.intake.select_new(as_cohort(cohort, self.model_.plan))
+            patients = self.model_.intake.select_new(as_cohort(cohort, self.model_.plan), 0)
+            if not len(patients):
+                nobody = np.empty((0, len(self.names_)))
+                return patients, Membership(np.empty(0, np.int64), Groups.numbered(0), nobody)
             return patients, self.model_.assign(patients).membership
 
     def candidates(self, cohort: Cohort) -> Candidates:
@@ -179,7 +182,10 @@ class _ModelPerK(Candidates):
 
     def _model(self, k: int) -> Model:
         if k not in self._models:
-            self._models[k] = self.method.fit_model(self._ordered, k)
+            model = self.method.fit_model(self._ordered, k)
+            if not isinstance(model, Model):
+                raise TrajectaError(f"fit_model must return a Model, not a {type(model).__name__}.")
+            self._models[k] = model
         return self._models[k]
 
     def partition(self, k: int) -> Ints:

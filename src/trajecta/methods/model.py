@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
 
 from trajecta.cohort.intake import Intake, Patients
@@ -12,6 +13,7 @@ from trajecta.reading.read import CohortLike, as_cohort
 from trajecta.results.membership import Groups, Membership
 from trajecta.results.section import Section
 from trajecta.runtime.arrays import Bools, Floats
+from trajecta.runtime.errors import TrajectaError
 
 MOST_EXEMPLARS = 2_000
 LEAST_AGREEMENT = 0.95
@@ -87,15 +89,16 @@ class Model:
     def predict(self, cohort: CohortLike) -> pl.DataFrame:
         """A row for each patient with enough results: their group, and the support for it.
 
-        A frame or a file is read as the model's cohort was. The model's window applies, unless a
-        `Cohort` was read with one. `classify` gives the same, and also lists the other patients.
+                A frame or a file is read as the model's cohort was. The model's window applies, unless a
+                `Cohort` was read with one. `classify` gives the same, and also lists the other patients.
 
-        Examples
-        --------
-        >>> import polars as pl, trajecta as tj
-        >>> new = pl.DataFrame({"id": "a", "day": [0, 180, 360], "vl": "TND"})
-        >>> tj.load_model().predict(new)["pattern"].to_list()
-        ['DSVL']
+                Examples
+                --------
+                >>> import numpy as np
+        import polars as pl, trajecta as tj
+                >>> new = pl.DataFrame({"id": "a", "day": [0, 180, 360], "vl": "TND"})
+                >>> tj.load_model().predict(new)["pattern"].to_list()
+                ['DSVL']
         """
         patients = self.intake.select_new(as_cohort(cohort, self.plan))
         return pl.DataFrame({"patient": patients.ids, **self.assign(patients).columns()})
@@ -105,7 +108,13 @@ class Model:
         raise NotImplementedError("A model needs `probabilities` or `assign`.")
 
     def assign(self, patients: Patients) -> Prediction:
-        probabilities = self.probabilities(patients)
+        probabilities = np.asarray(self.probabilities(patients), np.float64)
+        is_matrix = probabilities.ndim == 2 and len(probabilities) == len(patients)
+        if not is_matrix or not np.allclose(probabilities.sum(axis=1), 1):
+            raise TrajectaError(
+                f"{type(self).__name__}.probabilities must give a row for each patient and a "
+                "column for each group. Every row must add up to 1, so none may hold NaN."
+            )
         groups = Groups.numbered(probabilities.shape[1])
         return Prediction(
             membership=Membership(probabilities.argmax(axis=1), groups, probabilities),

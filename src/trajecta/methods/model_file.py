@@ -19,7 +19,7 @@ _MOST_BYTES = 2**28
 
 
 def model_text(model: Model) -> str:
-    content = msgspec.to_builtins(model, enc_hook=lambda array: array.tolist(), str_keys=True)
+    content = msgspec.to_builtins(model, enc_hook=_as_list, str_keys=True)
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -78,6 +78,15 @@ def _document(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{VERSION}. Upgrade Trajecta to open this newer model."
         )
     return document
+
+
+def _as_list(array: Any) -> Any:
+    if not hasattr(array, "tolist"):
+        raise TrajectaError(
+            f"A model cannot be saved with a {type(array).__name__} in it. Its fields may be "
+            "numbers, text, lists, dicts and arrays."
+        )
+    return array.tolist()
 
 
 def _as_array(annotation: Any, values: Any) -> Any:

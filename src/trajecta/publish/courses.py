@@ -86,11 +86,11 @@ def _panel(
 ) -> CoursePanel:
     groups = figure.membership.groups
     name = groups.names[label]
-    members = np.flatnonzero(figure.membership.labels == label)
-    size = "" if disclosure.hidden.hides(name) else f" (n = {len(members):,})"
+    members = np.flatnonzero(figure.membership.labels[figure.courses.has_results] == label)
+    size = "" if disclosure.hidden.hides(name) else f" (n = {figure.membership.sizes[label]:,})"
     panel = CoursePanel(title=groups.title(name) + size, colour=groups.colours[name])
     if not len(members):
-        return replace(panel, remark="no patients")
+        return replace(panel, remark="too few to show" if disclosure.least else "no results")
     own = figure.courses.series.take(members[sample_indices(len(members), _MOST_DRAWN, 0)])
     own = replace(own, times=own.times / figure.time_unit)
     if not disclosure.least:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from trajecta.methods.model import Model, ModelToSave
 from trajecta.runtime.arrays import Ints
 
-_PRIVATE = "Run without --min-cell for a private model."
+_PRIVATE = "A run with no smallest cell saves a private one."
 
 
 def public_model(to_save: ModelToSave, sizes: Ints, least: int) -> ModelToSave:
     if sizes.min() < least:
         too_few = (
-            "No model is saved: a group has too few patients to describe under --min-cell, and a "
+            "No model is saved: a group has too few patients to describe in public, and a "
             "model without it would misname others."
         )
         return ModelToSave(None, f"{too_few} {_PRIVATE}")

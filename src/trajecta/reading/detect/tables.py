@@ -104,6 +104,10 @@ def ask_for_markers(draft: Draft) -> None:
     what = f"marker {quoted(named)}" if named else "viral load or CD4"
     with_kind = option("markers", {"NAME": "KIND"})
     text = f"no {what} was found. Name each with {option('markers', ['NAME'])}, or {with_kind}."
+    if named:  # The name itself is wrong, so no further option could settle it.
+        tests = f" Its tests are {quoted(draft.tests)}." if draft.tests else table.listing()
+        draft.ask(f"no {what} was found. Check {option('markers')}.{tests}")
+        return
     if draft.tests:
         draft.ask(f"{text} Its tests are {quoted(draft.tests)}.", markers={draft.tests[0]: None})
         return
