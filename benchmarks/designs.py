@@ -74,3 +74,87 @@ NO_GROUPS = {
         (1000, 7, 0),
     ]
 }
+
+
+@dataclass(frozen=True)
+class Clinic:
+    """Five uneven groups that follow no mixed model: blips, decays, steps, and a limit of 20."""
+
+    patients: int = 700
+    with_cd4: bool = True
+    groups = 5
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        rows = []
+        for patient, group in enumerate(rng.choice(5, self.patients, p=CLINIC_SHARES)):
+            days = np.append(0, np.cumsum(rng.uniform(70, 200, rng.integers(5, 12))))
+            vl, cd4 = _clinic_course(group, days, rng)
+            copies = np.round(10 ** (vl + rng.normal(0, 0.2, len(days))))
+            results = [f"{value:.0f}" if value >= 20 else "<20" for value in copies]
+            cd4 = np.maximum(cd4 + rng.normal(0, 2.5) + rng.normal(0, 1.3, len(days)), 1) ** 2
+            rows += [
+                (patient, *visit, int(group)) for visit in zip(days, results, cd4, strict=True)
+            ]
+        frame = pl.DataFrame(rows, ["id", "day", "vl", "cd4", "truth"], orient="row")
+        return frame if self.with_cd4 else frame.drop("cd4")
+
+
+CLINIC_SHARES = (0.45, 0.25, 0.14, 0.10, 0.06)
+
+
+def _clinic_course(group, days, rng):
+    """log10 viral load and the square root of CD4."""
+    low = np.where(rng.random(len(days)) < 0.05, rng.uniform(1.5, 2.5, len(days)), 0.5)
+    high = rng.normal(4.7, 0.45)
+    if group == 0:  # Suppressed, with blips.
+        return low, np.full(len(days), 25.0)
+    if group == 1:  # Responds, each at their own rate.
+        decay = np.exp(-days / rng.uniform(60, 160))
+        return np.maximum(low, 0.5 + (high - 0.5) * decay), 22 - 7 * np.exp(-days / 400)
+    if group == 2:  # Never responds.
+        return np.full(len(days), high), 17 - days / 350
+    if group == 3:  # Rebounds in one step, at their own time.
+        since = np.maximum(days - rng.uniform(250, 550), 0)
+        return np.where(since > 0, high - 0.4, low), 23 - since / 200
+    return np.full(len(days), rng.normal(2.4, 0.25)), np.full(len(days), 22.0)
+
+
+@dataclass(frozen=True)
+class Continuum:
+    """One marker with no groups, whose levels or noise are not bell-shaped."""
+
+    levels: str = "normal"
+    noise: str = "normal"
+    patients: int = 400
+    groups = 1
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        draws = {
+            "normal": rng.standard_normal,
+            "skewed": lambda size: (rng.gamma(2, size=size) - 2) / 2**0.5,
+            "heavy-tailed": lambda size: rng.standard_t(3, size) / 3**0.5,
+        }
+        patient = np.repeat(np.arange(self.patients), rng.integers(3, 10, self.patients))
+        visit = np.arange(len(patient)) - np.searchsorted(patient, patient)
+        years = np.maximum(visit / 2 + rng.uniform(-0.1, 0.1, len(patient)), 0)
+        level, slope = draws[self.levels]((2, self.patients))[:, patient]
+        log10_vl = 4.5 + 0.5 * level + (0.1 * slope - 0.1) * years
+        log10_vl += 0.25 * draws[self.noise](len(patient))
+        columns = {"id": patient, "day": 365.25 * years, "log10_vl": log10_vl.clip(0.1, 8)}
+        return pl.DataFrame(columns).with_columns(truth=0)
+
+
+CLINICS = {
+    "clinic": Clinic(),
+    "clinic, viral load alone": Clinic(with_cd4=False),
+    "small clinic": Clinic(patients=250),
+}
+CONTINUA = {
+    "skewed levels": Continuum(levels="skewed"),
+    "skewed levels, 1,500 patients": Continuum(levels="skewed", patients=1_500),
+    "heavy-tailed levels": Continuum(levels="heavy-tailed"),
+    "heavy-tailed noise": Continuum(noise="heavy-tailed"),
+    "skewed, with heavy tails": Continuum(levels="skewed", noise="heavy-tailed"),
+}

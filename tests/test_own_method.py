@@ -77,7 +77,7 @@ def test_a_public_model_has_no_floor_from_one_patient():
     cohort = tj.read_cohort(frame, markers={"x": "log"})
     result = tj.analyse(cohort, toy.Levels(k=2, resamples=0))
     floors = [one.model.intake.codings["x"].floor for one in (result, result.with_min_cell(11))]
-    assert floors == [frame["x"].cast(pl.Float64).min() / 2, 10]
+    assert floors == [frame["x"].cast(pl.Float64).min() / 2, 30]
 
 
 def test_a_model_that_does_not_say_otherwise_is_private():

@@ -12,6 +12,7 @@ import polars as pl
 from trajecta.api.request import Request
 from trajecta.api.result import Result
 from trajecta.api.workflows import assign_by_model, fit_and_judge
+from trajecta.methods.mixture.options import Curve, MixtureOptions, Random, Variance
 from trajecta.methods.model import Model
 from trajecta.methods.model_file import read_model
 from trajecta.methods.patterns.features import FEATURES, course_features, viral_load_intake
@@ -59,7 +60,7 @@ def analyse(
     min_cell : int, optional
         Hide counts below this, and draw and save no individual's values.
     executor : concurrent.futures.Executor, optional
-        Where to compute distances, such as a Dask client's ``get_executor()``.
+        Where to do the heavy work, such as a Dask client's ``get_executor()``.
 
     Examples
     --------
@@ -154,6 +155,41 @@ def cluster_trajectories(
     """
     arguments = {name: value for name, value in locals().items() if value is not None}
     method = options_from(resolve_name(METHODS["cluster"].estimator), arguments)
+    return fit_and_judge(as_cohort(cohort), method, options_from(Request, arguments), executor)
+
+
+@naming_slips
+def fit_mixture(
+    cohort: CohortLike,
+    k: int | None = MixtureOptions.k,
+    *,
+    curve: Curve = MixtureOptions.curve,
+    random: Random = MixtureOptions.random,
+    variance: Variance = MixtureOptions.variance,
+    starts: int | None = MixtureOptions.starts,
+    resamples: int = MixtureOptions.resamples,
+    seed: int = MixtureOptions.seed,
+    jobs: int | None = MixtureOptions.jobs,
+    as_of: date | str | float | None = None,
+    describe: Sequence[str] = (),
+    truth: str | None = None,
+    event: str | None = None,
+    event_time: str | None = None,
+    min_cell: int | None = None,
+    executor: Executor | None = None,
+) -> Result:
+    """Fit latent classes of curves in time, by a mixed model that allows for assay limits.
+
+    `TrajectoryMixture` describes the options up to `jobs`, and `analyse` the others.
+
+    Examples
+    --------
+    >>> import trajecta as tj
+    >>> tj.fit_mixture(tj.simulate_cohort(100), k=2, resamples=0).assignments.columns
+    ['patient', 'cluster', 'probability', 'probability_1', 'probability_2']
+    """
+    arguments = locals()
+    method = options_from(resolve_name(METHODS["mixture"].estimator), arguments)
     return fit_and_judge(as_cohort(cohort), method, options_from(Request, arguments), executor)
 
 

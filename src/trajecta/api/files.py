@@ -51,7 +51,7 @@ def analyse_files(
             refuse_idle(method.idle(len(cohort.markers)), given)
             return fit_and_judge(cohort, method, request, executor)
     model = load_model(given.get("model"))
-    check_executor(model.measures_distances, scheduler)
+    check_executor(model.uses_executor, scheduler)
     with scheduler_executor(scheduler) as executor:
         cohort = read_cohort(files, **_reading_for(model, reading) | reading)
         return assign_by_model(cohort, model, request, executor, given.get("jobs"))

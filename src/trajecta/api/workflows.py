@@ -39,7 +39,7 @@ def fit_and_judge(
             f"That {option(name)} holds patients' values, which {option('min_cell')} forbids. "
             "Leave it out."
         )
-    check_executor(method.measures_distances, executor)
+    check_executor(method.uses_executor, executor)
     with using_threads(method.jobs, executor):
         candidates = method.candidates(_prepared(cohort, request))
         choice = candidates.choice()
@@ -71,7 +71,7 @@ def fit_and_judge(
 def assign_by_model(
     cohort: Cohort, model: Model, request: Request, executor: Executor | None, jobs: int | None
 ) -> Result:
-    check_executor(model.measures_distances, executor)
+    check_executor(model.uses_executor, executor)
     with using_threads(jobs, executor):
         patients = model.intake.select_new(_with_columns(cohort, request))
         _check_request(patients.cohort, request)
@@ -98,9 +98,9 @@ def assign_by_model(
         )
 
 
-def check_executor(measures_distances: bool, executor: object) -> None:
-    if executor and not measures_distances:
-        refuse_idle({"executor": "where no distances are measured"}, ["executor"])
+def check_executor(uses_executor: bool, executor: object) -> None:
+    if executor and not uses_executor:
+        refuse_idle({"executor": "for this method, which has no work to spread"}, ["executor"])
 
 
 def _with_columns(cohort: Cohort, request: Request) -> Cohort:

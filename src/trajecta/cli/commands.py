@@ -177,7 +177,7 @@ def inspect(files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
 
 
 for _name, _method in METHODS.items():
-    _remote = [options.scheduler] if _method.options.measures_distances else []
+    _remote = [options.scheduler] if _method.options.uses_executor else []
     _add_analysis(_name, _method.options.__doc__, *options.flags_of(_method.options), *_remote)
 
 _add_analysis(

@@ -98,7 +98,7 @@ overwrite = cloup.option(
 )
 quiet = cloup.option("--quiet", is_flag=True, help="Show no progress.")
 scheduler = cloup.option(
-    "--scheduler", metavar="ADDRESS", help="Compute distances on this Dask cluster."
+    "--scheduler", metavar="ADDRESS", help="Spread the heavy work over this Dask cluster."
 )
 (jobs,) = _flags(MethodOptions.__dataclass_fields__["jobs"])
 

@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trajecta.cohort.marker import Marker, Status
-from trajecta.cohort.piles import DETECTED_COPIES, LOG_ROUNDING, older_limits, unflagged_limit
+from trajecta.cohort.piles import (
+    DETECTED_COPIES,
+    LOG_ROUNDING,
+    older_limits,
+    piles,
+    unflagged_limit,
+)
 from trajecta.numerics.scales import ValueScale, from_real
 from trajecta.runtime.arrays import Floats
 from trajecta.runtime.errors import TrajectaError, option
@@ -35,6 +41,10 @@ def _censored_at(marker: Marker, limits: Sequence[float]) -> Marker:
     return replace(marker, status=np.where(affected, np.int8(Status.BELOW), marker.status))
 
 
+def _commonest(limits: dict[float, int]) -> float:
+    return max(limits, key=lambda limit: (limits[limit], limit), default=_DEFAULT_FLOOR)
+
+
 @dataclass(frozen=True)
 class Coding:
     """How one marker's results become numbers."""
@@ -60,8 +70,21 @@ class Coding:
         pile = unflagged_limit(marker) if lower_limit is None else None
         older = older_limits(marker, above=pile) if lower_limit is None else []
         limits = _censored_at(_censored(marker, pile, stated=False), older).lower_limits()
-        floor = max(limits, key=lambda limit: (limits[limit], limit), default=_DEFAULT_FLOOR)
-        return cls("vl", pile or lower_limit, pile is not None, floor, older)
+        return cls("vl", pile or lower_limit, pile is not None, _commonest(limits), older)
+
+    def with_low_piles(self, marker: Marker) -> "Coding":
+        """Also take piles up to 48 copies as limits. Only a likelihood can tell the difference."""
+        low = [pile for pile in piles(marker) if pile <= DETECTED_COPIES * LOG_ROUNDING]
+        if self.kind != "vl" or not low:
+            return self
+        coding = replace(self, older_limits=[*low, *self.older_limits])
+        return replace(coding, floor=_commonest(coding.censor(marker).lower_limits()))
+
+    def with_round_floor(self) -> "Coding":
+        """What stands for zero on a log scale is otherwise half of one patient's value."""
+        if self.kind == "vl" or not self.floor:
+            return self
+        return replace(self, floor=float(f"{self.floor:.1g}"))
 
     def censor(self, marker: Marker, lower_limit: float | None = None) -> Marker:
         """Apply the fitted limit, and one stated for this batch. Nothing is inferred here."""

@@ -40,6 +40,11 @@ class Courses:
         return self.marker.plan.label or _LABELS.get(self.marker.name, self.marker.name)
 
     @property
+    def label_with_unit(self) -> str:
+        unit = self.marker.plan.unit
+        return f"{self.label} ({unit})" if unit else self.label
+
+    @property
     def floor(self) -> float | None:
         """The viral load that stands for all lower ones, on a scale that has no zero."""
         return self.coding.floor if self.coding.kind == "vl" and self.scale == "log10" else None

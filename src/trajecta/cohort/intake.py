@@ -168,7 +168,7 @@ def _with_enough(
     if cohort.window.origin_column:
         reasons[f"no {cohort.window.origin} to count days from"] = np.isnan(cohort.origins)
     if not needed:
-        reasons[f"no usable result{within}"] = sum(marker.counts for marker in markers) == 0
+        reasons[f"no usable result{within}"] = ~np.any([one.counts for one in markers], axis=0)
     for marker in markers if needed else ():
         reasons[f"no usable {marker.name} result{within}"] = marker.counts == 0
     for marker in markers:

@@ -51,6 +51,7 @@ class Choice:
     asked: int | None
     used: Score
     scores: list[Score]
+    is_only_one_scored: bool
     reason: str
     """How k came about, in words for a paper."""
     clustered: Ints
@@ -78,6 +79,10 @@ def choose_k(clustering: Clustering, asked: int | None, resamples: int, seed: in
     most = clustering.most_groups
     ks = {k for k in CANDIDATES if k <= min(most, count - 1)}
     wanted = asked and min(asked, most)
+    own_reason = ""
+    if clustering.own_choice:
+        ks.clear()
+        wanted, own_reason = clustering.own_choice
     if wanted:
         ks.add(wanted)
     ks = ks or {most}
@@ -103,11 +108,12 @@ def choose_k(clustering: Clustering, asked: int | None, resamples: int, seed: in
     used, reason = _best(list(scores.values()))
     if wanted:
         used = scores[wanted]
-        reason = "It was set, not chosen from the data."
+        reason = "It was set, not chosen from the data." if asked else own_reason
     return Choice(
         asked=asked,
         used=used,
         scores=list(scores.values()),
+        is_only_one_scored=bool(clustering.own_choice),
         reason=reason,
         clustered=clustering.clustered,
         clusters=partitions[used.k],

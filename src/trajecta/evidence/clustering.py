@@ -16,6 +16,8 @@ class Clustering(ABC):
     most_groups: int
     """How many of them differ, since identical patients are never split."""
     most_resampled: int = MOST_SCORED
+    own_choice: tuple[int, str] | None = None
+    """The k that a likelihood chose, and how. Only that one is then scored."""
 
     @abstractmethod
     def partition(self, k: int) -> Ints:

@@ -7,10 +7,10 @@ import polars as pl
 
 from trajecta.evidence.choice import EVEN_CLOUD, Choice
 from trajecta.evidence.stability import BANDS, STABLE, verdict
-from trajecta.results.figures import Chart
+from trajecta.results.figures import Chart, Figure
 from trajecta.results.membership import Groups, Membership
 from trajecta.results.section import TRUST, Finding, Section, sample_note
-from trajecta.results.tables import Measures, Sizes, with_shares
+from trajecta.results.tables import Measures, Sizes, Table, with_shares
 from trajecta.runtime.arrays import Floats
 
 _HENNIG = (
@@ -73,13 +73,15 @@ def trust_section(choice: Choice, sizes: Sizes, groups: Groups) -> Section:
         guides=_GUIDES,
     )
     support = Finding("support", choice.used.support, public=choice.used.support)
-    charts = [stability, by_k] if choice.resamples else [by_k]
-    return Section(
-        TRUST,
-        [support, *charts, scores],
-        highlights=[] if choice.asked else [scores],
-        notes=_cautions(choice),
-    )
+    items: list[Finding | Table | Figure] = [support, stability] if choice.resamples else [support]
+    if choice.is_only_one_scored:
+        apart = choice.used.separation
+        sentence = f"The closest two groups have a separation of {apart:.2f}; above 1.73 is a gap."
+        if len(choice.used.sizes) > 1:
+            items.append(Finding("separation", apart, sentence, public=apart))
+        return Section(TRUST, items, notes=_cautions(choice))
+    highlights = [] if choice.asked else [scores]
+    return Section(TRUST, [*items, by_k, scores], highlights=highlights, notes=_cautions(choice))
 
 
 def _scores_table(choice: Choice) -> Measures:
@@ -106,8 +108,16 @@ def _scores_table(choice: Choice) -> Measures:
 def _cautions(choice: Choice) -> list[str]:
     cautions = []
     is_judged = choice.resamples or not choice.asked
-    if is_judged and all(score.support == "none" for score in choice.scores):
-        tested = ", or more repeatable than arbitrary slices would be" if choice.resamples else ""
+    tested = ", or more repeatable than arbitrary slices would be" if choice.resamples else ""
+    if choice.is_only_one_scored and choice.used.k == 1:
+        if not choice.asked:
+            cautions.append("The data give no support for any grouping: one class fits best.")
+    elif choice.is_only_one_scored and choice.used.support == "none":
+        cautions.append(
+            f"The data give no support for this grouping as a whole: not all of its groups are "
+            f"distinct{tested}. Some may be slices of one continuous group."
+        )
+    elif is_judged and all(score.support == "none" for score in choice.scores):
         cautions.append(
             "The data give no support for any grouping: at no k are all clusters "
             f"distinct{tested}. Read them as slices of one continuous cohort."
@@ -118,8 +128,8 @@ def _cautions(choice: Choice) -> list[str]:
         )
     if len(choice.used.sizes) < (choice.asked or 0):
         cautions.append(
-            "There are fewer clusters than were asked for, because too few patients differ, and "
-            "identical ones are never split."
+            "There are fewer clusters than were asked for, because too few patients differ enough, "
+            "and identical ones are never split."
         )
     return cautions
 

@@ -52,6 +52,12 @@ class Candidates(Clustering):
     def choice(self) -> Choice:
         return choose_k(self, self.method.k, self.method.resamples, self.method.seed)
 
+    def chosen_k(self) -> int:
+        """The same k, without scores that it does not depend on."""
+        if self.own_choice:
+            return self.own_choice[0]
+        return min(self.method.k, self.most_groups) if self.method.k else self.choice().used.k
+
     @abstractmethod
     def fit(self, k: int) -> Fit: ...
 
@@ -100,8 +106,7 @@ class Method(MethodOptions, ClusterMixin, BaseEstimator):
         """Find the groups in a `Cohort`, or in a frame or file that needs no reading option."""
         with using_threads(self.jobs, executor):
             candidates = self.candidates(as_cohort(X))
-            asked = candidates.method.k
-            self.k_ = min(asked, candidates.most_groups) if asked else candidates.choice().used.k
+            self.k_ = candidates.chosen_k()
             fit = candidates.fit(self.k_)
         self.ids_ = fit.patients.cohort.ids
         self.labels_ = _for_everyone(fit.patients, fit.membership.labels, -1)

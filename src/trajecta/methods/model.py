@@ -58,7 +58,7 @@ class Model:
     """
 
     kind: ClassVar[str]
-    measures_distances: ClassVar[bool] = False
+    uses_executor: ClassVar[bool] = False
 
     intake: Intake
 
@@ -89,16 +89,15 @@ class Model:
     def predict(self, cohort: CohortLike) -> pl.DataFrame:
         """A row for each patient with enough results: their group, and the support for it.
 
-                A frame or a file is read as the model's cohort was. The model's window applies, unless a
-                `Cohort` was read with one. `classify` gives the same, and also lists the other patients.
+        A frame or a file is read as the model's cohort was. The model's window applies, unless a
+        `Cohort` was read with one. `classify` gives the same, and also lists the other patients.
 
-                Examples
-                --------
-                >>> import numpy as np
-        import polars as pl, trajecta as tj
-                >>> new = pl.DataFrame({"id": "a", "day": [0, 180, 360], "vl": "TND"})
-                >>> tj.load_model().predict(new)["pattern"].to_list()
-                ['DSVL']
+        Examples
+        --------
+        >>> import polars as pl, trajecta as tj
+        >>> new = pl.DataFrame({"id": "a", "day": [0, 180, 360], "vl": "TND"})
+        >>> tj.load_model().predict(new)["pattern"].to_list()
+        ['DSVL']
         """
         patients = self.intake.select_new(as_cohort(cohort, self.plan))
         return pl.DataFrame({"patient": patients.ids, **self.assign(patients).columns()})

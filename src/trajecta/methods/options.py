@@ -8,8 +8,7 @@ from trajecta.runtime.options import setting
 
 @dataclass(eq=False, repr=False)
 class MethodOptions:
-    measures_distances: ClassVar[bool] = True
-    """Whether it has work for an executor."""
+    uses_executor: ClassVar[bool] = True
 
     k: int | None = setting(None, "The number of groups. By default, chosen from 2 to 8.", least=1)
     _: KW_ONLY

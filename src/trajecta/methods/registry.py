@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from trajecta.methods.mixture.options import MixtureOptions
 from trajecta.methods.options import MethodOptions
 from trajecta.methods.patterns.options import PatternOptions
 from trajecta.methods.shapes.options import ShapeOptions
@@ -26,6 +27,11 @@ METHODS = {
         ShapeOptions,
         estimator="trajecta.methods.shapes.method:ShapeClusters",
         model="trajecta.methods.shapes.model:ClusterModel",
+    ),
+    "mixture": BuiltIn(
+        MixtureOptions,
+        estimator="trajecta.methods.mixture.method:TrajectoryMixture",
+        model="trajecta.methods.mixture.model:MixtureModel",
     ),
 }
 DEFAULT_MODEL = "trajecta.methods.patterns.model:reference_model"

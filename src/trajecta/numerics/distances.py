@@ -10,7 +10,7 @@ from trajecta.numerics.series import SeriesSet
 from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.errors import TrajectaError
 from trajecta.runtime.options import check_options
-from trajecta.runtime.tiles import distance_executor, map_tiles, spans
+from trajecta.runtime.tiles import given_executor, map_tiles, spans
 
 STEPS = {"symmetric2": kernel.SYMMETRIC2, "symmetric1": kernel.SYMMETRIC1}
 
@@ -86,7 +86,7 @@ def row_start(count: int, row: int | Ints) -> int | Ints:
 def condensed_distances(series: SeriesSet, distance: Distance) -> Floats:
     """The distances between all pairs, in SciPy's condensed order."""
     count = len(series)
-    executor = distance_executor()
+    executor = given_executor()
     distance.check_lengths(series)
     out = np.empty(row_start(count, count))
     if count < 2:

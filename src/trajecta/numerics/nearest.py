@@ -8,7 +8,7 @@ from trajecta.numerics.distances import Distance, cross_distances
 from trajecta.numerics.series import SeriesSet
 from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.jit import kernel
-from trajecta.runtime.tiles import distance_executor, map_tiles, spans
+from trajecta.runtime.tiles import given_executor, map_tiles, spans
 
 _CELLS_PER_TILE = 1e9
 _ROWS_AT_ONCE = 32
@@ -33,7 +33,7 @@ def nearest_exemplars(
         ([series.span(*span) for series in patients], exemplars, distance, weights, count)
         for span in spans(len(patients[0]), size)
     ]
-    found = map_tiles(_nearest_in_tile, tiles, "Assigning patients", distance_executor())
+    found = map_tiles(_nearest_in_tile, tiles, "Assigning patients", given_executor())
     indices, distances = zip(*found, strict=True)
     return np.concatenate(indices, axis=1), np.concatenate(distances, axis=1)
 

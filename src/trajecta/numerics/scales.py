@@ -7,6 +7,11 @@ import numpy as np
 from trajecta.runtime.arrays import Floats
 
 ValueScale = Literal["linear", "root", "log10", "log10(x + 10)"]
+SCALE_WORDS = {
+    "linear": "as given",
+    "root": "on the square-root scale",
+    "log10": "on the log10 scale",
+}
 
 
 def from_real(values: Floats, scale: ValueScale) -> Floats:

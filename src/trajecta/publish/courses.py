@@ -49,12 +49,10 @@ def courses_drawing(figure: Trajectories, disclosure: Disclosure) -> CoursesDraw
     limit = courses.floor or courses.limit
     if not limit and not disclosure.least:  # It may be that of one patient's diluted sample.
         limit = min(courses.marker.lower_limits(), default=None)
-    unit = courses.marker.plan.unit
-    label = f"{courses.label} ({unit})" if unit else courses.label
     return CoursesDrawing(
         panels=panels,
         time=Axis(label=figure.time_label, ends=times),
-        value=Axis(label=label, ends=values, scale=courses.scale),
+        value=Axis(label=courses.label_with_unit, ends=values, scale=courses.scale),
         limit=limit,
     )
 

@@ -1,6 +1,5 @@
 """Which model may be saved beside a public report."""
 
-import math
 from dataclasses import replace
 
 from trajecta.methods.model import Model, ModelToSave
@@ -27,9 +26,5 @@ def public_model(to_save: ModelToSave, sizes: Ints, least: int) -> ModelToSave:
 
 
 def _with_round_floors(model: Model) -> Model:
-    """What stands for zero on a log scale is half of one patient's value."""
-    codings = dict(model.intake.codings)
-    for name, coding in codings.items():
-        if coding.kind != "vl" and coding.floor:
-            codings[name] = replace(coding, floor=10.0 ** math.floor(math.log10(coding.floor)))
+    codings = {name: one.with_round_floor() for name, one in model.intake.codings.items()}
     return replace(model, intake=replace(model.intake, codings=codings))

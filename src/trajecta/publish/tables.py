@@ -15,6 +15,7 @@ from trajecta.results.tables import (
     Counts,
     CountsOverTime,
     CrossCounts,
+    Curves,
     Measures,
     RowCounts,
     Rules,
@@ -148,6 +149,7 @@ _COARSENED: dict[type[Table], Callable[[Any, int], Table]] = {
     CountsOverTime: _as_it_is,
     Rules: lambda table, least: replace(table, note=""),  # It explains columns that are blanked.
     Characteristics: Characteristics.pooling_under,
+    Curves: lambda table, least: replace(table, frame=table.frame.filter(table.patients >= least)),
     SurvivalCurves: _in_long_steps,
 }
 """What is done to each type before small counts are hidden in all tables together."""

@@ -10,7 +10,16 @@ from trajecta.results.numbers import QUARTILE_ROW, cell, number
 from trajecta.runtime.arrays import Floats
 
 HIDDEN = "*"
-_HEADERS = {"ari": "ARI", "k": "k", "p": "p", "df": "df", "macro_f1": "Macro F1"}
+_HEADERS = {
+    "ari": "ARI",
+    "k": "k",
+    "p": "p",
+    "df": "df",
+    "macro_f1": "Macro F1",
+    "bic": "BIC",
+    "icl": "ICL",
+    "log_likelihood": "Log-likelihood",
+}
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,9 @@ ChartKind = Literal[
     "scores_by_group",
     "survival",
     "rules",
+    "curves",
+    "curves_by_k",
+    "observed_and_fitted",
 ]
 
 

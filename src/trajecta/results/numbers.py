@@ -12,8 +12,18 @@ _PERCENTAGES = {
     "level_explained",
     "change_explained",
 }
-_SCORES = {"stability", "silhouette", "separation", "ari", "cophenetic_correlation", "dunn"}
-_DECIMALS = {"macro_f1": 2, "correlation": 3, "statistic": 1}
+_SCORES = {
+    "stability",
+    "silhouette",
+    "separation",
+    "ari",
+    "cophenetic_correlation",
+    "dunn",
+    "entropy",
+    "mean_probability",
+}
+_CRITERIA = {"log_likelihood", "bic", "icl"}
+_DECIMALS = {**dict.fromkeys(_CRITERIA, 1), "macro_f1": 2, "correlation": 3, "statistic": 1}
 
 
 def number(value: float) -> str:
@@ -30,6 +40,8 @@ def cell(name: str, value: Any) -> str:
         return "" if value is None else str(value)
     if name in _PERCENTAGES:
         return f"{value:.0%}" if value >= 0.01 or value == 0 else "<1%"
+    if name in _CRITERIA:
+        return f"{value:,.1f}"
     if name == "p":
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     return f"{value:.2f}" if name in _SCORES else number(value)

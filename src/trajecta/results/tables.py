@@ -82,6 +82,14 @@ class CountsOverTime(CrossCounts):
     """Its rows are moments, so its columns have no totals."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Curves(Table):
+    """A row per group and day. Where few are followed, a curve is little but their results."""
+
+    patients: Ints
+    """How many each row rests on."""
+
+
 @dataclass(frozen=True)
 class SurvivalCurve:
     """One group's patients at risk, and every step of their Kaplan-Meier estimate."""

@@ -76,10 +76,16 @@ class DaskCluster:
         for machine, theirs in found.items():
             self._check(machine, theirs)
 
-    def submit(self, function: Callable[..., Any], *tile: Any) -> Future[Any]:
+    def keep(self, data: Any) -> Any:
+        """Leave data with a worker. As a task's result, it is made again if that worker dies."""
+        with _stopping_if_lost():
+            return self._client.submit(bytes, pickle.dumps(data), pure=False)
+
+    def submit(self, function: Callable[..., Any], *tile: Any, kept: Any = None) -> Future[Any]:
+        """What was `kept` goes before the other arguments."""
         with _stopping_if_lost():
             call = pickle.dumps((function, tile))
-            return self._executor.submit(self._checked_call, self._release, call)
+            return self._executor.submit(self._checked_call, self._release, call, kept)
 
     def result(self, future: Future[Any]) -> Any:
         """Dask itself would wait for ever for a worker to come."""
@@ -117,7 +123,7 @@ def _stopping_if_lost() -> Iterator[None]:
         ) from None
 
 
-def _portable_functions() -> tuple[Callable[[], str], Callable[[str, bytes], tuple[str, Any]]]:
+def _portable_functions() -> tuple[Callable[[], str], Callable[..., tuple[str, Any]]]:
     """Dask sends a nested function's code and not its name, so these run without Trajecta."""
 
     def release() -> str:
@@ -133,10 +139,12 @@ def _portable_functions() -> tuple[Callable[[], str], Callable[[str, bytes], tup
             vars(trajecta)["_checksum"] = hashlib.sha256(source.encode()).hexdigest()[:8]
         return f"Trajecta {vars(trajecta).get('__version__')} ({vars(trajecta)['_checksum']})"
 
-    def checked_call(expected: str, call: bytes) -> tuple[str, Any]:
+    def checked_call(expected: str, call: bytes, kept: bytes | None) -> tuple[str, Any]:
         if release() != expected:
             return release(), None
         function, tile = pickle.loads(call)
+        if kept is not None:
+            tile = (pickle.loads(kept), *tile)
         return expected, function(*tile)
 
     return release, checked_call

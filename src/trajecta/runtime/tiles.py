@@ -25,7 +25,7 @@ _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 @contextmanager
 def using_threads(jobs: int | None, executor: Executor | None = None) -> Iterator[None]:
-    """Use this many threads inside the block, and measure distances on this executor."""
+    """Use this many threads inside the block, and do the heavy work on this executor."""
     if jobs is not None:
         check_count(option("jobs"), jobs, 1)
     if executor is not None and not hasattr(executor, "submit"):
@@ -39,7 +39,7 @@ def using_threads(jobs: int | None, executor: Executor | None = None) -> Iterato
         _executor.reset(earlier_executor)
 
 
-def distance_executor() -> Executor | None:
+def given_executor() -> Executor | None:
     return _executor.get()
 
 
@@ -75,6 +75,27 @@ def map_tiles(
         for result in results:
             advance(1)
             yield result
+
+
+class Resident:
+    """Tiles for many passes. A Dask cluster is sent each one once, and keeps it."""
+
+    def __init__(self, tiles: Sequence[Any]) -> None:
+        self._executor = given_executor()
+        self._tiles = tiles
+        self._cluster = None
+        if self._executor and is_dask(self._executor):
+            self._cluster = DaskCluster(self._executor)
+            self._tiles = [self._cluster.keep(tile) for tile in tiles]
+
+    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """``function(tile, *arguments)`` for each tile."""
+        if cluster := self._cluster:
+            futures = [cluster.submit(function, *arguments, kept=tile) for tile in self._tiles]
+            return [cluster.result(future) for future in futures]
+        with progress.listening(progress.Listener()):
+            calls = [(tile, *arguments) for tile in self._tiles]
+            return list(map_tiles(function, calls, "Passing", self._executor))
 
 
 def _workers(

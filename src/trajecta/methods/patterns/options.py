@@ -27,7 +27,7 @@ class PatternOptions(MethodOptions):
     The method is that of Farooq et al. (2018).
     """
 
-    measures_distances: ClassVar[bool] = False
+    uses_executor: ClassVar[bool] = False
 
     k: int | None = setting(5, "The number of clusters.", least=1)
     _: KW_ONLY

@@ -53,7 +53,7 @@ class ClusterModel(Model):
     """
 
     kind: ClassVar[str] = "cluster"
-    measures_distances: ClassVar[bool] = True
+    uses_executor: ClassVar[bool] = True
 
     exemplars: dict[str, Exemplars]
     labels: Ints

@@ -4,6 +4,7 @@ from trajecta.cohort.courses import Courses
 from trajecta.cohort.intake import Patients
 from trajecta.methods.shapes.options import PRESET_MIN_RESULTS, ShapeOptions
 from trajecta.methods.shapes.trees import Trees, distance_of, scales_and_weights
+from trajecta.numerics.scales import SCALE_WORDS
 from trajecta.results.section import Section
 
 _LYNCH = (
@@ -11,7 +12,6 @@ _LYNCH = (
     "to group patients by patterns of disease progression. International Journal of Data Science "
     "and Analytics 2022, issue 3:305-318. doi:10.1007/s41060-022-00323-2"
 )
-_SCALES = {"log10": "on the log10 scale", "root": "on the square-root scale", "linear": "as given"}
 _SOLVERS = {"local": "a local search", "sumt": "sequential unconstrained minimisation"}
 _ALIGNED = {"baseline": "first value", "mean": "mean"}
 
@@ -83,7 +83,7 @@ def _departures(options: ShapeOptions, patients: Patients) -> list[str]:
 
 def _with_scale(courses: Courses) -> str:
     floor = f", floored at {courses.floor:.4g} copies/mL" if courses.floor else ""
-    return f"{courses.marker.name} ({_SCALES[courses.scale]}{floor})"
+    return f"{courses.marker.name} ({SCALE_WORDS[courses.scale]}{floor})"
 
 
 def _combining(options: ShapeOptions, scales: dict[str, float], weights: dict[str, float]) -> str:

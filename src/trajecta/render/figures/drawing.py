@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from trajecta.publish import drawings
 from trajecta.publish.published import Published
-from trajecta.render.figures import charts, features, trajectories, trees
+from trajecta.render.figures import charts, curves, features, trajectories, trees
 from trajecta.render.figures.canvas import INK, Canvas
 from trajecta.runtime import progress
 
@@ -42,6 +42,9 @@ _CHARTS: dict[str, Callable[[Canvas, drawings.ChartDrawing], None]] = {
     "scores_by_group": charts.scores_by_group,
     "survival": charts.survival,
     "rules": features.rules,
+    "curves": curves.curves,
+    "curves_by_k": curves.curves_by_k,
+    "observed_and_fitted": curves.observed_and_fitted,
 }
 _DRAWERS: dict[type, Callable[[Canvas, Any], None]] = {
     drawings.ChartDrawing: lambda canvas, chart: _CHARTS[chart.kind](canvas, chart),

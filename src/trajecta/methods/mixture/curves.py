@@ -1,0 +1,189 @@
+"""The classes' curves: with intervals, for each k, and against what was observed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from trajecta.cohort.courses import Courses
+from trajecta.cohort.days import DAYS_PER
+from trajecta.evidence.profiles import trajectory_figures
+from trajecta.methods.mixture.design import values_and_sides
+from trajecta.methods.mixture.fit import MixtureFit
+from trajecta.methods.mixture.uncertainty import Uncertainty
+from trajecta.numerics.mixed_model import Parameters
+from trajecta.numerics.scales import ValueScale, to_real
+from trajecta.results.figures import Chart, ChartKind, file_names
+from trajecta.results.membership import Groups
+from trajecta.results.tables import Curves
+from trajecta.runtime.arrays import Floats, Ints, sample_indices
+
+Z_95 = 1.959964
+_STEPS = (
+    0.001,
+    0.01,
+    0.1,
+    0.5,
+    1,
+    2,
+    7,
+    DAYS_PER["months"],
+    DAYS_PER["years"] / 4,
+    DAYS_PER["years"],
+)
+_MOST_DAYS = 200
+_PERIODS = 8
+_MOST_CHECKED = 20_000
+
+
+def curves_table(fit: MixtureFit, uncertainty: Uncertainty) -> Curves:
+    parts = []
+    for at, courses in enumerate(fit.patients.courses.values()):
+        days = _days(courses)
+
+        def curves(parameters: Parameters, at: int = at, days: Floats = days) -> Floats:
+            return fit.designs[at].curve(parameters.coefficients[:, at], days)
+
+        estimate, error = uncertainty.estimate(curves)
+        values = {
+            "estimate": estimate,
+            "lower": estimate - Z_95 * error,
+            "upper": estimate + Z_95 * error,
+        }
+        parts += _class_rows(courses, fit.membership.labels, days, values)
+    return _table("curves", "Each class's curve, with its 95% interval", parts)
+
+
+def curves_by_k_table(fit: MixtureFit) -> Curves:
+    parts = []
+    for at, everyone in enumerate(fit.patients.courses.values()):
+        courses = everyone.take(fit.searched)
+        days = _days(everyone)[::2]
+        for maximum in fit.selection.maxima:
+            if not maximum.has_converged:
+                continue
+            estimate = fit.designs[at].curve(maximum.parameters.coefficients[:, at], days)
+            rows = _class_rows(courses, maximum.labels, days, {"estimate": estimate})
+            parts += [
+                part.select(pl.lit(maximum.structure.k).alias("k"), pl.all()) for part in rows
+            ]
+    return _table("curves_by_k", "The curves for each number of classes", parts)
+
+
+def _days(courses: Courses) -> Floats:
+    """Round days that cover the results."""
+    times = courses.series.times
+    step = next(
+        (step for step in _STEPS if np.ptp(times) <= _MOST_DAYS * step), np.ptp(times) / _MOST_DAYS
+    )
+    return step * np.arange(np.floor(times.min() / step), np.ceil(times.max() / step) + 1)
+
+
+def _class_rows(
+    courses: Courses, labels: Ints, days: Floats, values: dict[str, Floats]
+) -> list[pl.DataFrame]:
+    """Each class's rows, for as long as any of its patients was followed."""
+    slack = days[1] - days[0] if len(days) > 1 else 0
+    series = courses.series
+    labels = labels[courses.has_results]
+    parts = []
+    for label in np.unique(labels):
+        firsts = np.sort(series.first(series.times)[labels == label])
+        lasts = np.sort(series.last(series.times)[labels == label])
+        started = np.searchsorted(firsts, days + slack, side="right")
+        remaining = len(lasts) - np.searchsorted(lasts, days - slack)
+        part = {"cluster": str(label + 1), "marker": courses.marker.name, "day": days}
+        real = {name: _real(own[label], courses.scale) for name, own in values.items()}
+        parts.append(pl.DataFrame(part | real | {"patients": np.minimum(started, remaining)}))
+    return parts
+
+
+def _real(values: Floats, scale: ValueScale) -> Floats:
+    if scale == "root":
+        return np.maximum(values, 0) ** 2
+    return to_real(np.clip(values, -300, 300) if scale == "log10" else values, scale)
+
+
+def _table(name: str, title: str, parts: Sequence[pl.DataFrame]) -> Curves:
+    frame = pl.concat(parts).fill_nan(None).filter(pl.col("patients") > 0)
+    return Curves(
+        name=name,
+        title=title,
+        frame=frame.drop("patients"),
+        patients=frame["patients"].to_numpy(),
+        public=(
+            "k",
+            "cluster",
+            "marker",
+            "day",
+            "estimate",
+            "lower",
+            "upper",
+            "observed",
+            "fitted",
+        ),
+    )
+
+
+def fitted_table(fit: MixtureFit) -> Curves:
+    """In each period and class: the mean result, and the mean of patients' own fitted values."""
+    checked = sample_indices(len(fit.patients), _MOST_CHECKED, 0)
+    parameters = fit.maximum.parameters
+    random = fit.maximum.structure.random
+    parts = []
+    for at, everyone in enumerate(fit.patients.courses.values()):
+        courses = everyone.take(checked)
+        design = fit.designs[at]
+        times = courses.series.times
+        if not len(times):
+            continue
+        patients = np.repeat(checked, courses.marker.counts)
+        labels = fit.membership.labels[patients]
+        coefficients = parameters.coefficients[labels, at, : design.basis.terms]
+        coefficients[:, :random] += fit.effects[patients, at * random : (at + 1) * random]
+        fitted = design.centre + design.spread * (coefficients * design.basis.at(times)).sum(axis=1)
+        observed, sides = values_and_sides(courses)
+        # A fitted value beyond a result's limit agrees with that result.
+        fitted = np.where(sides * (observed - fitted) > 0, observed, fitted)
+        edges = np.unique(np.quantile(times, np.arange(1, _PERIODS) / _PERIODS))
+        rows = {"label": labels, "period": np.searchsorted(edges, times), "patient": patients}
+        means = (
+            pl.DataFrame(rows | {"day": times, "observed": observed, "fitted": fitted})
+            .group_by("label", "period")
+            .agg(pl.col("day", "observed", "fitted").mean(), patients=pl.col("patient").n_unique())
+            .sort("label", "period")
+        )
+        real = {
+            name: _real(means[name].to_numpy(), courses.scale) for name in ("observed", "fitted")
+        }
+        part = {"cluster": (means["label"] + 1).cast(pl.String), "marker": courses.marker.name}
+        frame = pl.DataFrame(part | {"day": means["day"], **real, "patients": means["patients"]})
+        parts.append(frame.with_columns(pl.col(pl.Float64).round_sig_figs(9)))
+    return _table("observed_and_fitted", "Observed against fitted values", parts)
+
+
+def charts(
+    fit: MixtureFit, table: Curves, groups: Groups, *, kind: ChartKind, caption: str
+) -> list[Chart]:
+    """A figure of the table for each marker, named after it."""
+    found = []
+    parts = file_names(list(fit.patients.courses))
+    for figure in trajectory_figures(fit.patients, fit.membership):
+        courses = figure.courses
+        chart = Chart(
+            name=f"{table.name}_{parts[courses.marker.name]}",
+            caption=f"{courses.label}: {caption}",
+            kind=kind,
+            tables=[table],
+            groups=groups,
+            guides={
+                "marker": courses.marker.name,
+                "label": courses.label_with_unit,
+                "scale": courses.scale,
+                "limit": courses.floor,
+                "time_label": figure.time_label,
+                "time_unit": figure.time_unit,
+            },
+        )
+        found.append(chart)
+    return found

@@ -1,0 +1,86 @@
+"""The mixture's parameters, in terms that a reader can use."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from trajecta.cohort.days import DAYS_PER
+from trajecta.methods.mixture.fit import MixtureFit
+from trajecta.methods.mixture.uncertainty import Uncertainty
+from trajecta.numerics.curves import Basis
+from trajecta.numerics.mixed_model import Parameters
+from trajecta.results.tables import Measures
+from trajecta.runtime.arrays import Floats
+
+_ALL = "all"
+_POWERS = ("value on day 0", "years", "years squared", "years cubed")
+_EFFECTS = ("intercept", "slope")
+
+
+def parameters_table(fit: MixtureFit, uncertainty: Uncertainty) -> Measures:
+    names = list(_named(fit, fit.maximum.parameters))
+    estimate, error = uncertainty.estimate(lambda own: np.array(list(_named(fit, own).values())))
+    frame = pl.DataFrame(names, ["cluster", "marker", "term"], orient="row")
+    scales = "; ".join(f"{name}: {own.scale}" for name, own in fit.patients.courses.items())
+    return Measures(
+        name="parameters",
+        title="Parameters",
+        frame=frame.with_columns(estimate=estimate, standard_error=error).fill_nan(None),
+        note=f"On each marker's scale ({scales}). Slopes are per year. A spline is given by its "
+        "values at its knots.",
+        public=("cluster", "marker", "term", "estimate", "standard_error"),
+        groups=("cluster",),
+        derived=("estimate", "standard_error"),
+    )
+
+
+def _named(fit: MixtureFit, parameters: Parameters) -> dict[tuple[str, str, str], float]:
+    """By class, marker and term."""
+    markers = list(fit.patients.courses)
+    structure = fit.maximum.structure
+    found = {}
+    for label in np.flatnonzero(fit.maximum.sizes):
+        name = str(label + 1)
+        found[name, _ALL, "share"] = np.exp(parameters.log_shares[label])
+        for at, (marker, design) in enumerate(zip(markers, fit.designs, strict=True)):
+            terms, days, to_terms = _readable(design.basis)
+            values = to_terms @ design.curve(parameters.coefficients[label, at], days)
+            found |= {(name, marker, term): one for term, one in zip(terms, values, strict=True)}
+            if structure.has_own_variances:
+                noise = design.spread * np.sqrt(parameters.variances[label, at])
+                found[name, marker, "SD of the noise"] = noise
+    for at, design in enumerate(fit.designs if not structure.has_own_variances else []):
+        noise = design.spread * np.sqrt(parameters.variances[0, at])
+        found[_ALL, markers[at], "SD of the noise"] = noise
+
+    effects = [(marker, effect) for marker in markers for effect in _EFFECTS[: structure.random]]
+    covariance = _per_year(fit, parameters.covariance)
+    sds = np.sqrt(np.diag(covariance))
+    for (marker, effect), sd in zip(effects, sds, strict=True):
+        found[_ALL, marker, f"SD of the random {effect}"] = sd
+    for a, b in combinations(range(len(effects)), 2):
+        term = f"correlation of its {effects[a][1]} with the {effects[b][1]} of {effects[b][0]}"
+        found[_ALL, effects[a][0], term] = covariance[a, b] / max(sds[a] * sds[b], 1e-300)
+    return found
+
+
+def _readable(basis: Basis) -> tuple[list[str], Floats, Floats]:
+    """Terms' names, and the matrix that gives them from a curve's values on some days."""
+    if basis.knots:
+        names = [f"value on day {knot:g}" for knot in basis.knots]
+        return names, np.array(basis.knots), np.eye(basis.terms)
+    days = np.linspace(basis.start, basis.end, basis.terms)
+    powers = np.vander(days / DAYS_PER["years"], increasing=True)
+    return list(_POWERS[: basis.terms]), days, np.linalg.inv(powers).astype(np.float64)
+
+
+def _per_year(fit: MixtureFit, covariance: Floats) -> Floats:
+    """The random effects' covariance, as levels on day 0 and slopes per year."""
+    random = fit.maximum.structure.random
+    change = np.zeros(covariance.shape)
+    for at, design in enumerate(fit.designs):
+        start, a_year_on = design.basis.at(np.array([0, DAYS_PER["years"]]))[:, :random]
+        own = slice(at * random, (at + 1) * random)
+        change[own, own] = design.spread * np.array([start, a_year_on - start])[:random]
+    return change @ covariance @ change.T

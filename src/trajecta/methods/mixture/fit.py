@@ -1,0 +1,38 @@
+"""What a fitted mixture hands to its sections."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trajecta.methods.base import Fit
+from trajecta.methods.mixture.design import MarkerDesign
+from trajecta.methods.mixture.search import Maximum
+from trajecta.methods.mixture.selection import Selection
+from trajecta.numerics.mixed_model import Cases
+from trajecta.runtime.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureFit(Fit):
+    designs: list[MarkerDesign]
+    cases: Cases
+    maximum: Maximum
+    """Of all patients, in the order of `cases`."""
+    selection: Selection
+    searched: Ints
+    """The patients on whom the selection was made."""
+    searched_cases: Cases
+    effects: Floats
+    """Each patient's expected random effects."""
+
+    def criteria(self, maximum: Maximum, cases: Cases) -> dict[str, float]:
+        """On the markers' own scales, as other programs give them. The fit standardised those."""
+        spreads = [design.spread for design in self.designs]
+        jacobian = float(cases.measured.sum(axis=0) @ np.log(spreads))
+        return {
+            "log_likelihood": maximum.log_likelihood - jacobian,
+            "parameters": maximum.structure.parameter_count,
+            "bic": maximum.bic + 2 * jacobian,
+            "icl": maximum.icl + 2 * jacobian,
+            "entropy": maximum.entropy,
+        }

@@ -1,0 +1,82 @@
+"""Fitted curves, from a table with a row per group, marker and day."""
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from trajecta.numerics.scales import from_real
+from trajecta.publish.drawings import Axis, ChartDrawing
+from trajecta.render.figures.canvas import FAINT, Canvas, plain, say, set_real_axis
+
+
+def curves(canvas: Canvas, chart: ChartDrawing) -> None:
+    axes = canvas.axes(3.8)
+    frame = _rows(chart)
+    for colour, rows in _by_group(frame, chart):
+        if rows["lower"].count():
+            axes.fill_between(
+                rows["time"], rows["lower"], rows["upper"], color=colour, alpha=0.2, lw=0
+            )
+        axes.plot(rows["time"], rows["estimate"], color=colour, lw=2)
+    _finish(canvas, chart, frame, ["estimate"])
+    _legend(canvas, chart)
+
+
+def curves_by_k(canvas: Canvas, chart: ChartDrawing) -> None:
+    frame = _rows(chart)
+    parts = frame.partition_by("k")
+    grid = canvas.panels(max(1, len(parts)), 4, 1.7, share=True)
+    for axes, part in zip(grid, parts, strict=False):
+        for colour, rows in _by_group(part, chart):
+            axes.plot(rows["time"], rows["estimate"], color=colour, lw=1.5)
+        axes.set_title(f"k = {part['k'][0]}")
+    _finish(canvas, chart, frame, ["estimate"])
+
+
+def observed_and_fitted(canvas: Canvas, chart: ChartDrawing) -> None:
+    axes = canvas.axes(3.4)
+    frame = _rows(chart)
+    for colour, rows in _by_group(frame, chart):
+        axes.plot(rows["time"], rows["fitted"], color=colour, lw=1.5)
+        axes.plot(rows["time"], rows["observed"], "o", color=colour, ms=4)
+    _finish(canvas, chart, frame, ["observed", "fitted"])
+    _legend(canvas, chart)
+
+
+def _rows(chart: ChartDrawing) -> pl.DataFrame:
+    """Nothing was measured under the limit, so how far under it a curve lies is not drawn."""
+    frame = chart.tables[0].frame.filter(marker=chart.guides["marker"]).drop_nulls("day")
+    frame = frame.with_columns(time=pl.col("day") / chart.guides["time_unit"])
+    if limit := chart.guides["limit"]:
+        values = pl.selectors.by_name("estimate", "lower", "upper", require_all=False)
+        frame = frame.with_columns(values.clip(lower_bound=0.6 * limit))
+    return frame
+
+
+def _by_group(frame: pl.DataFrame, chart: ChartDrawing) -> list[tuple[str, pl.DataFrame]]:
+    header = chart.groups.header
+    return [(chart.groups.colours[rows[header][0]], rows) for rows in frame.partition_by(header)]
+
+
+def _legend(canvas: Canvas, chart: ChartDrawing) -> None:
+    groups = chart.groups
+    canvas.legend({groups.title(name): colour for name, colour in groups.colours.items()})
+
+
+def _finish(canvas: Canvas, chart: ChartDrawing, frame: pl.DataFrame, columns: list[str]) -> None:
+    guides = chart.guides
+    canvas.label(plain(guides["time_label"], 80), plain(guides["label"], 32))
+    if frame.is_empty():
+        say(canvas.grid[0], "too few to show")
+        return
+    # The curves set the range. One class's wide interval would flatten all the others.
+    values = from_real(frame.select(columns).to_numpy(), guides["scale"])
+    low, high = values.min(), values.max()
+    pad = max(0.12 * (high - low), 0.05 * abs(high)) or 0.5
+    for axes in canvas.grid:
+        _value_axis(axes, chart, (low - pad, high + pad))
+
+
+def _value_axis(axes: Axes, chart: ChartDrawing, ends: tuple[float, float]) -> None:
+    if chart.guides["limit"]:
+        axes.axhline(chart.guides["limit"], color=FAINT, ls="--", lw=0.9)
+    set_real_axis(axes, "y", Axis(label="", ends=ends, scale=chart.guides["scale"]))
