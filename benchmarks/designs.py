@@ -158,3 +158,27 @@ CONTINUA = {
     "heavy-tailed noise": Continuum(noise="heavy-tailed"),
     "skewed, with heavy tails": Continuum(levels="skewed", noise="heavy-tailed"),
 }
+
+
+@dataclass(frozen=True)
+class Falling:
+    """Viral loads that fall along lines, past assay limits that differ between patients."""
+
+    slopes: tuple[float, ...] = (-1.0,)
+    limits: tuple[int, ...] = (400, 200)
+    patients: int = 200
+    start = 4.0
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(self.patients), 7)
+        years = np.tile(np.arange(7) / 2, self.patients)
+        group = rng.integers(len(self.slopes), size=self.patients)[patient]
+        level, slope = rng.normal(0, [[0.5], [0.15]], (2, self.patients))[:, patient]
+        vl = self.start + level + (np.array(self.slopes)[group] + slope) * years
+        copies = 10 ** (vl + rng.normal(0, 0.3, len(patient)))
+        limits = np.array(self.limits)[patient % len(self.limits)]
+        results = np.where(
+            copies < limits, np.char.add("<", limits.astype(str)), copies.round(1).astype(str)
+        )
+        return pl.DataFrame({"id": patient, "day": 365.25 * years, "vl": results, "truth": group})

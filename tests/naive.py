@@ -133,3 +133,32 @@ def fitting_names(copies):
         "SHVL": first >= 50 and last >= 200 and share_from(1_000) >= 0.5,
     }
     return {name for name, fits in allowed.items() if fits}
+
+
+def mixed_log_likelihood(design, outcomes, values, sides, *, beta, variances, covariance):
+    """One patient in one class, from the joint normal of all their results.
+
+    A side is 0 for a measured value, 1 for one under that value, and -1 for one over it.
+    """
+    from scipy.stats import multivariate_normal
+
+    random = len(covariance) // len(beta)
+    z = np.zeros((len(values), len(covariance)))
+    for row, outcome in enumerate(outcomes):
+        z[row, outcome * random : (outcome + 1) * random] = design[row, :random]
+    mean = (design * beta[outcomes]).sum(axis=1)
+    spread = z @ covariance @ z.T + np.diag(variances[outcomes])
+    seen, unseen = np.flatnonzero(sides == 0), np.flatnonzero(sides)
+    total = 0.0
+    centre, rest = mean[unseen], spread[np.ix_(unseen, unseen)]
+    if len(seen):
+        among_seen = spread[np.ix_(seen, seen)]
+        total += multivariate_normal(mean[seen], among_seen).logpdf(values[seen])
+        gain = spread[np.ix_(unseen, seen)] @ np.linalg.inv(among_seen)
+        centre = centre + gain @ (values[seen] - mean[seen])
+        rest = rest - gain @ spread[np.ix_(seen, unseen)]
+    if len(unseen):
+        signs = sides[unseen]
+        normal = multivariate_normal(signs * centre, rest * np.outer(signs, signs), seed=0)
+        total += math.log(max(normal.cdf(signs * values[unseen]), 1e-300))
+    return total

@@ -21,7 +21,11 @@ from trajecta.methods.patterns.options import Centre
 from trajecta.methods.registry import METHODS
 from trajecta.reading.options import ReadOptions
 
-FUNCTIONS = {"patterns": tj.find_patterns, "cluster": tj.cluster_trajectories}
+FUNCTIONS = {
+    "patterns": tj.find_patterns,
+    "cluster": tj.cluster_trajectories,
+    "mixture": tj.fit_mixture,
+}
 SOURCE = ROOT / "src" / "trajecta"
 
 
@@ -140,7 +144,7 @@ def test_only_publishing_knows_of_small_cells():
 
 
 def test_nothing_asks_which_method_it_has():
-    kinds = "PatternModel|ClusterModel|ViralLoadPatterns|ShapeClusters"
+    kinds = "PatternModel|ClusterModel|Mixture|ViralLoadPatterns|ShapeClusters"
     assert (
         modules_with(rf"isinstance\(\w+, .*({kinds})|(==|!=| in) .?\"(patterns?|cluster)\"")
         == set()

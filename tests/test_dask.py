@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import QUICK, refused, run, simulated, stopped
+from helpers import QUICK, done, refused, run, simulated, stopped
 
 import trajecta as tj
 from trajecta.numerics import distances
@@ -48,6 +48,29 @@ def test_a_dask_cluster_gives_the_same_even_when_a_worker_dies(export, monkeypat
             found = tj.pairwise_distances(SERIES, executor=client.get_executor())
     assert not victims
     assert np.array_equal(found, tj.pairwise_distances(SERIES))
+
+
+def test_a_mixture_is_sent_once_and_outlives_a_worker(monkeypatch):
+    monkeypatch.setattr("trajecta.methods.mixture.method._MOST_SEARCHED", 200)
+    tj.simulate_cohort(1_100).write_csv("labs.csv")
+    kept, passes = [], []
+    keep, submit = remote.DaskCluster.keep, remote.DaskCluster.submit
+    with local_cluster(2) as cluster:
+        victim = psutil.Process(next(iter(cluster.workers.values())).pid)
+
+        def killing(self, *tile, **options):
+            passes.append(None)
+            if len(passes) == 7:
+                victim.kill()
+            return submit(self, *tile, **options)
+
+        monkeypatch.setattr(remote.DaskCluster, "keep", lambda *one: kept.append(1) or keep(*one))
+        monkeypatch.setattr(remote.DaskCluster, "submit", killing)
+        common = "mixture labs.csv --k 2 --no-report --resamples 0 --out"
+        done(f"{common} there --scheduler {cluster.scheduler_address}")
+    done(f"{common} here")
+    assert (len(kept), len(passes) > 9) == (3, True)
+    assert Path("here/assignments.csv").read_bytes() == Path("there/assignments.csv").read_bytes()
 
 
 def test_schedulers_that_cannot_work(monkeypatch):

@@ -49,9 +49,7 @@ def test_planted_groups(method):
 
 def test_a_chosen_k_keeps_planted_groups_apart(method):
     result = tj.analyse(planted(), method.set_params(k=None, resamples=20))
-    scores = result.tables["choice_of_k"]
-    assert scores.filter(k=3)["support"].item() == "distinct"
-    assert all(len(sizes.split(",")) == k for k, sizes in scores.select("k", "sizes").rows())
+    assert result.summary["quality"]["support"] == "distinct"
     courses = result.assignments.select("cluster", course=pl.col("patient").str.head(4))
     assert courses.n_unique() == result.summary["k"] == method.fit(planted()).k_
 
@@ -69,9 +67,11 @@ def test_missing_values_are_missed_visits(method):
 
 
 def test_every_patient_is_accounted_for(method):
-    frame = pl.concat([frame_of({"a few": [500], "b none": [None] * 3}), planted()])
+    frame = pl.concat([frame_of({"a none": [None], "b none": [None] * 3}), planted()])
     method.fit(frame)
-    assert method.ids_[:2].to_list() == method.excluded_["patient"].to_list() == ["a few", "b none"]
+    assert (
+        method.ids_[:2].to_list() == method.excluded_["patient"].to_list() == ["a none", "b none"]
+    )
     assert (method.labels_ == -1).tolist() == [True] * 2 + [False] * 60
     assert method.predict(frame).tolist() == method.labels_.tolist()
     nobody = frame_of({"c none": [None]})

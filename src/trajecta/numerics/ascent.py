@@ -10,7 +10,7 @@ from trajecta.runtime.arrays import Floats
 
 _MEMORY = 20
 _LONGEST_STEP = 2.0
-_MOST_RETREATS = 8
+_MOST_RETREATS = 6
 
 
 class Point(Protocol):
@@ -35,6 +35,12 @@ class Ascent(Generic[P]):
         self.point = evaluate(start)
         self.expected_gain = np.inf
         """What the last step promised. It falls to 0 at a maximum."""
+        self.is_stuck = not np.isfinite(self.point.value)
+
+    def refine(self, evaluate: Callable[[Floats], P]) -> None:
+        """Go on with a more exact function, and with all that was learnt of its shape."""
+        self._evaluate = evaluate
+        self.point = evaluate(self.point.position)
         self.is_stuck = not np.isfinite(self.point.value)
 
     def climb(self, steps: int, tolerance: float) -> "Ascent[P]":
@@ -66,7 +72,7 @@ class Ascent(Generic[P]):
             there = self._evaluate(here.position + move)
             if there.value > here.value:
                 break
-            move = 0.3 * move
+            move = 0.25 * move
         else:  # The history may mislead. Without one, there is nothing left to try.
             self.is_stuck = not self._history
             self._history.clear()

@@ -11,14 +11,20 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from trajecta.runtime.arrays import Bools, Floats, Ints, take_runs
 from trajecta.runtime.jit import kernel
 
 _NEGLIGIBLE = 14.0  # A class this far under a case's best, in log-likelihood, is not refined.
 _MOST_SWEEPS = 20
-_SETTLED = 3e-3  # The error of the likelihood is about the square of this.
+# How little a sweep must change the sites to be the last. The likelihood's error is far smaller.
+FINE = 3e-3
+ROUGH = 1e-1
 _LOG_2_PI = math.log(2 * math.pi)
+_LOWEST_Z = -30.0
+_HIGHEST_Z = 7.0
+_Z_STEP = 1 / 64
 # The columns of a site.
 _PRECISION, _SHIFT, _CONSTANT, _LIMIT, _NOISE_SCORE, _NOISE_WEIGHT = range(6)
 
@@ -83,7 +89,7 @@ class Posterior(NamedTuple):
 
 
 def evaluate(
-    cases: Cases, parameters: Parameters, labels: Ints | None = None
+    cases: Cases, parameters: Parameters, labels: Ints | None = None, settled: float = FINE
 ) -> tuple[Totals, Posterior]:
     """With `labels`, each case is known to be of that class."""
     count = len(cases.measured)
@@ -101,6 +107,7 @@ def evaluate(
     posterior = Posterior(np.empty(count), np.empty((count, classes)), np.empty((count, effects)))
     longest = int(np.diff(cases.offsets).max())
     work = _Work(
+        settled=settled,
         log_variances=np.log(parameters.variances),
         joint=np.empty(classes),
         is_waiting=np.empty(classes, np.bool_),
@@ -121,6 +128,7 @@ def evaluate(
 class _Work(NamedTuple):
     """One case's state in each class, and some scratch space."""
 
+    settled: float
     log_variances: Floats
     joint: Floats
     """The log share plus the log-likelihood."""
@@ -163,7 +171,7 @@ def _evaluate(
                     if is_waiting[g] and (likeliest < 0 or joint[g] > joint[likeliest]):
                         likeliest = g
                 is_waiting[likeliest] = False
-                room = joint[likeliest] - best + _NEGLIGIBLE + 2
+                room = joint[likeliest] - best + _NEGLIGIBLE
                 if room > 0:
                     joint[likeliest] += _propagate(cases, parameters, case, likeliest, room, work)
                     best = max(best, joint[likeliest])
@@ -342,21 +350,37 @@ def _propagate(
             _narrow(spread, g, column, added * gain)
             unsettled = max(unsettled, pull * pull * variance + (added * variance) ** 2)
         # Without random effects, or with one site, the first sweep is exact.
-        if count == 1 or unsettled < _SETTLED**2 or log_probability < -room:
+        # An unlikely class needs less care, in proportion.
+        lead = min(room + log_probability - _NEGLIGIBLE, 0.0)
+        if count == 1 or unsettled * math.exp(lead) < work.settled**2:
             break
     return log_probability
 
 
+def _tail_table() -> Floats:
+    """log Phi, and its first three derivatives, on a grid of z."""
+    z = np.arange(_LOWEST_Z, _HIGHEST_Z + _Z_STEP, _Z_STEP)
+    ratio = np.exp(-(z * z + _LOG_2_PI) / 2 - log_ndtr(z))
+    second = -ratio * (ratio + z)
+    return np.column_stack([log_ndtr(z), ratio, second, -second * (2 * ratio + z) - ratio])
+
+
+_TAIL = _tail_table()
+
+
 @kernel
 def _normal_tail(z: float) -> tuple[float, float]:
-    """log Phi(z), and phi(z) / Phi(z)."""
-    if z > 7:
+    """log Phi(z), and phi(z) / Phi(z). Taylor's series from a table is far quicker than erfc."""
+    if z >= _HIGHEST_Z:
         return 0.0, 0.0
-    if z < -30:  # Phi would underflow.
+    if not z > _LOWEST_Z:
         ratio = -z / (1 - 1 / z**2 + 3 / z**4)
         return -(z * z + _LOG_2_PI) / 2 - math.log(ratio), ratio
-    cdf = 0.5 * math.erfc(-z * math.sqrt(0.5))
-    return math.log(cdf), math.exp(-(z * z + _LOG_2_PI) / 2) / cdf
+    at = int((z - _LOWEST_Z) / _Z_STEP + 0.5)
+    h = z - (_LOWEST_Z + at * _Z_STEP)
+    first, second, third = _TAIL[at, 1], _TAIL[at, 2], _TAIL[at, 3]
+    log_cdf = _TAIL[at, 0] + h * (first + h * (second / 2 + h * third / 6))
+    return log_cdf, first + h * (second + h * third / 2)
 
 
 @kernel

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from scipy.stats import norm
 
 from trajecta.cohort.courses import Courses
 from trajecta.cohort.days import DAYS_PER
@@ -142,9 +143,8 @@ def fitted_table(fit: MixtureFit) -> Curves:
         coefficients = parameters.coefficients[labels, at, : design.basis.terms]
         coefficients[:, :random] += fit.effects[patients, at * random : (at + 1) * random]
         fitted = design.centre + design.spread * (coefficients * design.basis.at(times)).sum(axis=1)
-        observed, sides = values_and_sides(courses)
-        # A fitted value beyond a result's limit agrees with that result.
-        fitted = np.where(sides * (observed - fitted) > 0, observed, fitted)
+        noise = design.spread * np.sqrt(parameters.variances[labels, at])
+        observed, fitted = _within_limits(courses, fitted, noise)
         edges = np.unique(np.quantile(times, np.arange(1, _PERIODS) / _PERIODS))
         rows = {"label": labels, "period": np.searchsorted(edges, times), "patient": patients}
         means = (
@@ -160,6 +160,19 @@ def fitted_table(fit: MixtureFit) -> Curves:
         frame = pl.DataFrame(part | {"day": means["day"], **real, "patients": means["patients"]})
         parts.append(frame.with_columns(pl.col(pl.Float64).round_sig_figs(9)))
     return _table("observed_and_fitted", "Observed against fitted values", parts)
+
+
+def _within_limits(courses: Courses, fitted: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """What was seen, and what the model expects to be seen, of an assay with the usual limit."""
+    observed, sides = values_and_sides(courses)
+    fitted = np.where(sides < 0, np.minimum(fitted, observed), fitted)
+    limits, counts = np.unique(observed[sides > 0], return_counts=True)
+    if not len(limits):
+        return observed, fitted
+    limit = limits[counts.argmax()]
+    z = (fitted - limit) / noise
+    expected = limit + noise * (z * norm.cdf(z) + norm.pdf(z))
+    return np.where(sides > 0, limit, np.maximum(observed, limit)), expected
 
 
 def charts(

@@ -11,7 +11,7 @@ from scipy.special import entr
 from trajecta.methods.mixture.objective import Objective, Structure
 from trajecta.numerics.ascent import Ascent
 from trajecta.numerics.k_means import k_means
-from trajecta.numerics.mixed_model import Cases, Parameters, Totals, evaluate
+from trajecta.numerics.mixed_model import FINE, ROUGH, Cases, Parameters, Totals, evaluate
 from trajecta.runtime import progress
 from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.tiles import map_tiles, using_threads
@@ -19,7 +19,7 @@ from trajecta.runtime.tiles import map_tiles, using_threads
 MOST_STEPS = 500
 _STEPS_WITH_LABELS = 3
 _STEPS_PER_ROUND = 5
-_ROUGHLY = 0.005
+_ROUGHLY_PER_PATIENT = 2e-5
 _FOR_LABELS = 0.2
 _SAME_MAXIMUM = 0.1
 _FEWEST_FOR_THREADS = 500
@@ -95,8 +95,10 @@ class Search:
     def take(self, patients: Ints) -> "Search":
         return Search(self.cases.take(patients), self.own_curves[patients])
 
-    def totals(self, parameters: Parameters, labels: Ints | None = None) -> Totals:
-        return evaluate(self.cases, parameters, labels)[0]
+    def totals(
+        self, parameters: Parameters, labels: Ints | None = None, settled: float = ROUGH
+    ) -> Totals:
+        return evaluate(self.cases, parameters, labels, settled)[0]
 
     def one_class(self, structure: Structure) -> Maximum:
         markers = len(structure.terms)
@@ -142,7 +144,9 @@ class Search:
         ]
         with using_threads(1):  # The resamples have the threads.
             best = self.race(ascents, _FOR_LABELS)
-        return evaluate(self.cases, best.point.parameters)[1].probabilities.argmax(axis=1)
+        return evaluate(self.cases, best.point.parameters, None, ROUGH)[1].probabilities.argmax(
+            axis=1
+        )
 
     def _points(self, structure: Structure, start: int | np.integer) -> Floats:
         """Every other start plays down the levels, which random effects can account for."""
@@ -170,7 +174,7 @@ class Search:
             Parameters(log_shares, coefficients, variances, earlier.covariance)
         )
         labelled = ascent_from(start, structure, partial(self.totals, labels=labels))
-        labelled.climb(_STEPS_WITH_LABELS, _ROUGHLY)
+        labelled.climb(_STEPS_WITH_LABELS, _FOR_LABELS)
         return ascent_from(labelled.point.position, structure, self.totals)
 
     def race(self, ascents: Sequence[Ascent[Objective]], tolerance: float) -> Ascent[Objective]:
@@ -192,7 +196,11 @@ class Search:
         return max(ascents, key=lambda ascent: ascent.point.value)
 
     def finish(self, ascents: Sequence[Ascent[Objective]]) -> Maximum:
-        best = self.race(ascents, _ROUGHLY)
+        tolerance = _ROUGHLY_PER_PATIENT * len(self.own_curves)
+        best = self.race(ascents, tolerance)
+        margin = max(_SAME_MAXIMUM, 10 * tolerance)
+        reached = sum(best.point.value - one.point.value < margin for one in ascents)
+        best.refine(partial(Objective, best.point.structure, partial(self.totals, settled=FINE)))
         has_converged = converge(best)
         top = best.point
         return Maximum(
@@ -202,7 +210,7 @@ class Search:
             probabilities=evaluate(self.cases, top.parameters)[1].probabilities,
             has_converged=has_converged,
             starts=len(ascents),
-            reached=sum(top.value - one.point.value < _SAME_MAXIMUM for one in ascents),
+            reached=reached,
         ).by_falling_size()
 
     def _each(

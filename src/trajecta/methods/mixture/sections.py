@@ -18,8 +18,8 @@ from trajecta.runtime.arrays import Floats
 
 _REFERENCES = [
     "Biernacki C, Celeux G, Govaert G. Assessing a mixture model for clustering with the "
-    "integrated completed likelihood. IEEE Transactions on Pattern Analysis and Machine Intelligence "
-    "2000;22:719-725.",
+    "integrated completed likelihood. IEEE Transactions on Pattern Analysis and Machine "
+    "Intelligence 2000;22:719-725.",
     "Proust-Lima C, Philipps V, Liquet B. Estimation of extended mixed models using latent classes "
     "and latent processes: the R package lcmm. Journal of Statistical Software 2017;78(2):1-56.",
 ]
@@ -51,7 +51,7 @@ def mixture_sections(fit: MixtureFit, options: MixtureOptions) -> list[Section]:
         groups,
         kind="observed_and_fitted",
         caption="mean results in each class (dots), and the means of their fitted values (lines). "
-        "A result beyond a limit counts as that limit.",
+        "In both, whatever is under the usual lower limit counts as that limit.",
     )
     criteria = fit.criteria(fit.maximum, fit.cases)
     findings = [Finding(name, value, public=value) for name, value in criteria.items()]

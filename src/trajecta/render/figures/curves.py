@@ -43,12 +43,13 @@ def observed_and_fitted(canvas: Canvas, chart: ChartDrawing) -> None:
 
 
 def _rows(chart: ChartDrawing) -> pl.DataFrame:
-    """Nothing was measured under the limit, so how far under it a curve lies is not drawn."""
+    """Nothing was measured under the limit, so curves there are drawn side by side."""
     frame = chart.tables[0].frame.filter(marker=chart.guides["marker"]).drop_nulls("day")
     frame = frame.with_columns(time=pl.col("day") / chart.guides["time_unit"])
     if limit := chart.guides["limit"]:
         values = pl.selectors.by_name("estimate", "lower", "upper", require_all=False)
-        frame = frame.with_columns(values.clip(lower_bound=0.6 * limit))
+        number = pl.col(chart.groups.header).cast(pl.Int64)
+        frame = frame.with_columns(values.clip(lower_bound=limit * 0.87**number))
     return frame
 
 
