@@ -182,3 +182,25 @@ class Falling:
             copies < limits, np.char.add("<", limits.astype(str)), copies.round(1).astype(str)
         )
         return pl.DataFrame({"id": patient, "day": 365.25 * years, "vl": results, "truth": group})
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Flat, a bump or a step, at a time that differs by patient."""
+
+    patients: int = 300
+    groups = 3
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(self.patients), 12)
+        days = 60 * (np.tile(np.arange(12), self.patients) + rng.uniform(-0.3, 0.3, len(patient)))
+        group = rng.integers(3, size=self.patients)[patient]
+        since = days - rng.uniform(90, 540, self.patients)[patient]
+        change = np.choose(group, [0, np.exp(-((since / 60) ** 2)), since > 0])
+        level = rng.normal(3, 0.3, self.patients)[patient]
+        log10_vl = level + 1.5 * change + rng.normal(0, 0.2, len(patient))
+        return pl.DataFrame({"id": patient, "day": days, "log10_vl": log10_vl, "truth": group})
+
+
+OWN_TIMING = {"episodes": Episode()}

@@ -159,6 +159,31 @@ def our_function(name, path):
 
 
 @job
+def our_mixtures(path):
+    """A fit of four classes makes those of one to three on its way."""
+    import trajecta as tj
+
+    cohort = tj.read_cohort(path, markers={"bili": "log"}, min_results=3)
+    method = tj.TrajectoryMixture(4, curve="quadratic", random="slope", variance="shared")
+    return lambda: method.fit(cohort), lambda: method.fit(cohort)
+
+
+@job
+def statsmodels_mixed(path):
+    import polars as pl
+    from statsmodels.regression.mixed_linear_model import MixedLM
+
+    frame = pl.read_csv(path, null_values="NA").filter(pl.len().over("id") >= 3)
+    terms = np.vander(frame["day"].to_numpy() / 365.25, 3, increasing=True)
+
+    def call():
+        values = np.log10(frame["bili"].to_numpy())
+        MixedLM(values, terms, frame["id"].to_numpy(), terms[:, :2]).fit(reml=False)
+
+    return call, call
+
+
+@job
 def tslearn_labels(path, out):
     from tslearn.clustering import TimeSeriesKMeans
     from tslearn.utils import to_time_series_dataset

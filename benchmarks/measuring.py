@@ -100,7 +100,8 @@ def show(work, **measures):
 
 def target(what, value, least=None, most=None):
     met = (least is None or value >= least) and (most is None or value <= most)
-    bound = f"at least {least:.3g}" if least is not None else f"at most {most:.3g}"
+    bounds = {"at least": least, "at most": most}
+    bound = " and ".join(f"{side} {edge:.3g}" for side, edge in bounds.items() if edge is not None)
     print(f"    {what}: {value:.3g} (target {bound}) {'ok' if met else 'MISSED'}", flush=True)
     if not met:
         missed.append(what)

@@ -8,6 +8,7 @@ import platform
 import sys
 
 import measuring
+import mixtures
 import recovery
 import speed
 
@@ -25,6 +26,10 @@ BENCHMARKS = [
     recovery.recovery,
     recovery.choice,
     recovery.sampling,
+    mixtures.mixture_speed,
+    mixtures.mixture_recovery,
+    mixtures.mixture_without_groups,
+    mixtures.mixture_intervals,
 ]
 
 if __name__ == "__main__":

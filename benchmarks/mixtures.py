@@ -1,0 +1,89 @@
+"""The mixture's speed, recovery and intervals. Its defaults were tuned on seeds under 100."""
+
+import numpy as np
+import polars as pl
+from designs import CLINICS, CONTINUA, NO_GROUPS, OWN_TIMING, RECOVERY, Falling
+from measuring import SCRATCH, SHARED, command, job, show, target
+
+import trajecta as tj
+
+SEEDS = range(1_000, 1_010)
+PBCSEQ = SHARED / "data" / "pbcseq.csv"
+
+
+def censored_twice(patients):
+    """A simulated export whose CD4 counts have limits too."""
+    path = SCRATCH / f"censored-{patients}.csv"
+    cd4 = pl.col("cd4_count")
+    limited = pl.when(cd4 < 100).then(pl.lit("<100")).when(cd4 > 800).then(pl.lit(">800"))
+    export = tj.simulate_cohort(patients, 2027)
+    export.with_columns(cd4_count=limited.otherwise(cd4.cast(pl.String))).write_csv(path)
+    return path
+
+
+def mixture_speed():
+    ours, peer = job("our_mixtures", PBCSEQ), job("statsmodels_mixed", PBCSEQ)
+    show("pbcseq, random slope", ours_for_k_1_to_4=ours, statsmodels_for_k_1=peer)
+    target("four fits over statsmodels' one", ours.seconds / peer.seconds, most=1)
+    small = command("mixture", censored_twice(2_000))
+    show("mixture, default options, two censored markers", patients_2_000=small)
+    target("mixture on 2,000, seconds", small.seconds, most=20)
+    large = command("mixture", censored_twice(1_000_000))
+    show("the same", patients_1_000_000=large)
+    target("mixture on a million, seconds", large.seconds, most=180)
+    target("mixture on a million, GiB", large.gib, most=6)
+
+
+def _scores(designs, method):
+    """For each design, the mean ARI and the share of runs with the true k."""
+    from sklearn.metrics import adjusted_rand_score
+
+    rows = []
+    for name, design in designs.items():
+        runs = []
+        for seed in SEEDS:
+            cohort = tj.read_cohort(design.draw(seed), keep="truth")
+            fitted = method(design).fit(cohort)
+            ari = adjusted_rand_score(cohort.columns["truth"], fitted.labels_)
+            runs.append((ari, fitted.k_ == design.groups, fitted.k_))
+        rows.append(np.mean(runs, axis=0))
+        print(
+            "    {}: ARI {:.2f}, true k {:.0%}, mean k {:.1f}".format(name, *rows[-1]), flush=True
+        )
+    return np.mean(rows, axis=0)
+
+
+def mixture_recovery():
+    print("The mixture, with k chosen")
+    ari, true_k, _ = _scores(RECOVERY, lambda _: tj.TrajectoryMixture())
+    target("mixture's mean ARI on the designs", ari, least=0.96)
+    target("mixture's share with the true k", true_k, least=0.9)
+    ari, _, _ = _scores(CLINICS, lambda _: tj.TrajectoryMixture())
+    target("mixture's mean ARI on clinics", ari, least=0.9)
+    for method in (tj.TrajectoryMixture, tj.ShapeClusters):
+        print(f"{method.__name__} at the true k, where timing differs by patient")
+        _scores(OWN_TIMING, lambda design, method=method: method(k=design.groups))
+
+
+def mixture_without_groups():
+    said = []
+    for name, design in (NO_GROUPS | CONTINUA).items():
+        summaries = [tj.fit_mixture(design.draw(seed)).summary for seed in SEEDS]
+        said += [summary["quality"]["support"] == "none" for summary in summaries]
+        ones = np.mean([summary["k"] == 1 for summary in summaries])
+        print(f"    {name}: no support {np.mean(said[-10:]):.0%}, k = 1 in {ones:.0%}", flush=True)
+    target("cohorts without groups for which the mixture claims none", np.mean(said), least=0.9)
+
+
+def mixture_intervals():
+    """Two classes, of which one falls under the limits."""
+    design = Falling(slopes=(-1.0, -0.2))
+    covered = []
+    for seed in range(1_000, 1_200):
+        result = tj.fit_mixture(design.draw(seed), 2, curve="linear", resamples=0, starts=2)
+        curves = result.tables["curves"].with_columns(pl.col("estimate", "lower", "upper").log10())
+        ordered = sorted(curves.partition_by("cluster"), key=lambda one: one["estimate"][-1])
+        for slope, curve in zip(design.slopes, ordered, strict=True):
+            truth = design.start + slope * curve["day"] / 365.25
+            covered.append(((curve["lower"] <= truth) & (truth <= curve["upper"])).mean())
+    target("coverage of the mixture's 95% intervals", np.mean(covered), least=0.92, most=0.98)
