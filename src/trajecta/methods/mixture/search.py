@@ -12,6 +12,7 @@ from trajecta.methods.mixture.objective import Objective, Structure
 from trajecta.numerics.ascent import Ascent
 from trajecta.numerics.k_means import k_means
 from trajecta.numerics.mixed_model import FINE, ROUGH, Cases, Parameters, Totals, evaluate
+from trajecta.numerics.trees import by_falling_size
 from trajecta.runtime import progress
 from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.tiles import map_tiles, using_threads
@@ -129,7 +130,8 @@ class Search:
         for start in range(starts):
             labels = k_means(self._points(structure, start), structure.k, draw)
             partitions.append((labels, None))
-        tiles = [(fewer, structure, *partition) for partition in partitions]
+        distinct = {by_falling_size(one[0]).tobytes(): one for one in reversed(partitions)}
+        tiles = [(fewer, structure, *partition) for partition in reversed(distinct.values())]
         return self.finish([*others, *self._each(self.start_from, tiles)])
 
     def labels_again(self, found: Maximum, draw: np.random.Generator) -> Ints:
