@@ -209,6 +209,28 @@ def test_a_public_curve_ends_when_few_are_followed():
     assert (ends[0] >= 1_980, 540 <= ends[1] < 600) == (True, True)
 
 
+def test_a_marker_that_few_of_a_class_have_is_not_published():
+    frame = Design(2, noise=0.5, patients=80).draw(0)
+    one = frame.filter(truth=0)["id"][0]
+    has_cd4 = (pl.col("truth") == 1) | (pl.col("id") == one)
+    result = mixture(frame.with_columns(pl.when(has_cd4).then("cd4")), 2, min_cell=11)
+    cluster = str(result.assignments.filter(patient=str(one))["cluster"].item())
+    for name, column in (("profiles", "start"), ("parameters", "estimate"), ("curves", "estimate")):
+        rows = result.tables[name].filter(cluster=cluster)
+        counts = [rows.filter(marker=marker)[column].count() for marker in ("cd4", "vl")]
+        assert counts[0] == 0 < counts[1]
+    assert result.tables["groups"].filter(cluster=cluster)["description"].item() is None
+    assert (result.model, result.with_min_cell(None).model.holds_patient_values) == (None, True)
+
+
+def test_a_batch_with_no_result_of_one_marker():
+    frame = Design(2, noise=0.5, patients=40).draw(0)
+    model = mixture(frame, 2).model
+    result = tj.classify(frame.with_columns(cd4=pl.lit(None, pl.Float64)), model)
+    result.save("out")
+    assert (len(result.assignments), result.figure_names) == (40, ["trajectories_vl"])
+
+
 def test_the_report_draws_its_tables():
     result = mixture(Falling(slopes=(-1, 0)).draw(0), 2)
     result.save("out")

@@ -15,7 +15,7 @@ from trajecta.cohort.intake import Patients
 from trajecta.evidence.accounting import inferred_limits, intake_in_words, reading_section
 from trajecta.evidence.characteristics import characteristics_section, check_shown, truth_section
 from trajecta.evidence.classification import confidence_section, window_notes
-from trajecta.evidence.profiles import descriptions, profiles_table, trajectory_figures
+from trajecta.evidence.profiles import described, profiles_table, trajectory_figures
 from trajecta.evidence.survival import check_event, survival_section
 from trajecta.evidence.trust import choice_in_words, sizes_table, trust_section
 from trajecta.methods.model import Model, ModelToSave
@@ -47,7 +47,7 @@ def fit_and_judge(
         patients = fit.patients
         membership = fit.membership.without_empty()
         profiles = profiles_table(patients, membership)
-        sizes = sizes_table(membership, descriptions(profiles, patients), choice)
+        sizes = described(sizes_table(membership, choice), profiles, patients)
         figures = trajectory_figures(patients, membership)
         sections = [
             trust_section(choice, sizes, membership.groups),

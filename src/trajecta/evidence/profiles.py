@@ -1,5 +1,7 @@
 """Each group's course: drawn, in medians, and in a few words."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -9,7 +11,7 @@ from trajecta.cohort.intake import Patients
 from trajecta.numerics.scales import to_real
 from trajecta.results.figures import Trajectories, file_names
 from trajecta.results.membership import Membership
-from trajecta.results.tables import Measures
+from trajecta.results.tables import Measures, Sizes
 from trajecta.runtime.arrays import sample_indices
 
 _FIGURES = ("start", "end", "slope", "results", "follow_up")
@@ -17,10 +19,12 @@ _MOST_LOOKED_AT = 20_000
 
 
 def trajectory_figures(patients: Patients, membership: Membership) -> list[Trajectories]:
-    """One for each marker."""
+    """One for each marker that has results."""
     figures = []
     for marker, part in file_names(list(patients.courses)).items():
         courses = patients.courses[marker]
+        if not len(courses.series):
+            continue
         time_label, time_unit = _time_axis(patients, courses)
         figure = Trajectories(
             name=f"trajectories_{part}",
@@ -65,6 +69,7 @@ def profiles_table(patients: Patients, membership: Membership) -> Measures:
         in_summary=True,
         public=(header, "marker", *_FIGURES, "scale"),
         summaries=_FIGURES,
+        described=frame["described"].to_numpy(),
         groups=(header,),
     )
 
@@ -83,20 +88,26 @@ def _medians(courses: Courses, membership: Membership, per: float) -> pl.DataFra
             "follow_up": series.change(series.times),
         }
     )
-    medians = patients.fill_nan(None).group_by("label").median()
+    medians = patients.fill_nan(None).group_by("label").agg(pl.all().median(), described=pl.len())
     return medians.with_columns(marker=pl.lit(courses.marker.name), scale=pl.lit(courses.scale))
 
 
-def descriptions(profiles: Measures, patients: Patients) -> list[str]:
-    """Where each group starts and ends."""
-    described = []
-    for rows in profiles.frame.partition_by(profiles.groups[0]):
+def described(sizes: Sizes, profiles: Measures, patients: Patients) -> Sizes:
+    """The groups' sizes, with where each starts and ends unless its name has a meaning."""
+    if "description" in sizes.frame.columns:
+        return sizes
+    descriptions = []
+    fewest = []
+    frame = profiles.frame.with_columns(described=profiles.described)
+    for rows in frame.partition_by(profiles.groups[0]):
         parts = []
         for marker, start, end in rows.select("marker", "start", "end").rows():
             floor = patients.courses[marker].floor
             parts.append(f"{marker} {_in_words(start, floor)} to {_in_words(end, floor)}")
-        described.append("; ".join(parts))
-    return described
+        descriptions.append("; ".join(parts))
+        fewest.append(rows["described"].min())
+    with_words = sizes.frame.clone().insert_column(1, pl.Series("description", descriptions))
+    return replace(sizes, frame=with_words, described=np.array(fewest))
 
 
 def _in_words(value: float, floor: float | None) -> str:

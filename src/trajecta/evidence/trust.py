@@ -1,6 +1,5 @@
 """The groups' sizes and stability, and the scores behind the number of them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -26,16 +25,11 @@ def stability_columns(stability: Floats | None) -> dict[str, pl.Series]:
     return {"stability": pl.Series(stability), "verdict": pl.Series(map(verdict, stability))}
 
 
-def sizes_table(
-    membership: Membership, descriptions: Sequence[str] = (), choice: Choice | None = None
-) -> Sizes:
-    """Groups are described by what their names mean, or else by `descriptions`."""
+def sizes_table(membership: Membership, choice: Choice | None = None) -> Sizes:
     groups = membership.groups
     frame = pl.DataFrame({groups.header: groups.names})
     if groups.meanings:
-        descriptions = [groups.meanings[name] for name in groups.names]
-    if descriptions:
-        frame = frame.with_columns(description=pl.Series(descriptions))
+        frame = frame.with_columns(description=pl.Series(map(groups.meanings.get, groups.names)))
     table = Sizes(
         name="groups",
         title=f"{groups.header.title()}s",

@@ -140,6 +140,8 @@ class ModelToSave:
 
     model: Model | None
     note: str
+    fewest_described: int | None = field(default=None, kw_only=True)
+    """The fewest patients behind any of its numbers, if that may be less than a whole group."""
 
     def resting_on(self, fewest_patients: int) -> "ModelToSave":
         """The method's best try at a model in which every number rests on so many patients."""

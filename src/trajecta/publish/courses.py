@@ -59,7 +59,7 @@ def courses_drawing(figure: Trajectories, disclosure: Disclosure) -> CoursesDraw
 
 def _ends(values: Floats, patients: int, disclosure: Disclosure) -> tuple[float, float]:
     """The extremes are individuals' values, and one outlier would flatten all the rest."""
-    if disclosure.is_too_few:
+    if patients < (disclosure.least or 0):
         return 0, 1
     if disclosure.least:
         marks = _round_marks(20, _padded(*np.quantile(values, [0.05, 0.95])))

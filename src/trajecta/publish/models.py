@@ -9,7 +9,7 @@ _PRIVATE = "A run with no smallest cell saves a private one."
 
 
 def public_model(to_save: ModelToSave, sizes: Ints, least: int) -> ModelToSave:
-    if sizes.min() < least:
+    if (to_save.fewest_described or sizes.min()) < least:
         too_few = (
             "No model is saved: a group has too few patients to describe in public, and a "
             "model without it would misname others."

@@ -18,6 +18,7 @@ from trajecta.results.tables import (
     Counts,
     CountsOverTime,
     CrossCounts,
+    Curves,
     RowCounts,
     Rules,
     Sizes,
@@ -195,6 +196,8 @@ def blanked(table: Table, rows: Bools, least: int, hidden: Hidden) -> Table:
     frame = table.frame
     note = table.note
     too_few = _names_any(table, hidden.small)
+    if table.described is not None:
+        too_few |= table.described < least
     blank = dict.fromkeys(table.derived, rows)
     if isinstance(table, Counts) and len(frame):
         counts = _counts(table)
@@ -207,7 +210,8 @@ def blanked(table: Table, rows: Bools, least: int, hidden: Hidden) -> Table:
         if table.overlaps:
             frame = frame.with_columns(pl.Series(table.count, rounded_up(counts)))
             note = f"{note} Counts are rounded up to a multiple of {_ROUNDING}.".strip()
-    blank |= dict.fromkeys(table.summaries, too_few)
+    for name in table.summaries:
+        blank[name] = too_few | blank.get(name, False)
     frame = frame.with_columns(
         pl.when(pl.Series(~where)).then(pl.col(name)).alias(name)
         for name, where in blank.items()
@@ -216,7 +220,7 @@ def blanked(table: Table, rows: Bools, least: int, hidden: Hidden) -> Table:
     # How many rows these have is itself a count, or one patient's length of follow-up.
     if isinstance(table, CountsOverTime):
         frame = frame.filter((pl.col(table.count) > 0).any().over(table.cross[0]))
-    elif isinstance(table, Rules):
+    elif isinstance(table, Rules | Curves):
         frame = frame.filter(~too_few)
     elif isinstance(table, SurvivalCurves):
         frame = frame.filter(~rows)

@@ -149,7 +149,7 @@ _COARSENED: dict[type[Table], Callable[[Any, int], Table]] = {
     CountsOverTime: _as_it_is,
     Rules: lambda table, least: replace(table, note=""),  # It explains columns that are blanked.
     Characteristics: Characteristics.pooling_under,
-    Curves: lambda table, least: replace(table, frame=table.frame.filter(table.patients >= least)),
+    Curves: _as_it_is,
     SurvivalCurves: _in_long_steps,
 }
 """What is done to each type before small counts are hidden in all tables together."""

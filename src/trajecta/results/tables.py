@@ -29,6 +29,8 @@ class Table:
     """Columns that name groups of patients."""
     summaries: Sequence[str] = ()
     """Columns that describe a row's patients, and so say too much of a few."""
+    described: Ints | None = None
+    """How many patients each row describes, where that may be fewer than its group has."""
     derived: Sequence[str] = ()
     """Columns from which a row's number of patients could be worked out."""
 
@@ -82,12 +84,8 @@ class CountsOverTime(CrossCounts):
     """Its rows are moments, so its columns have no totals."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Curves(Table):
     """A row per group and day. Where few are followed, a curve is little but their results."""
-
-    patients: Ints
-    """How many each row rests on."""
 
 
 @dataclass(frozen=True)

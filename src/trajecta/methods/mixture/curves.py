@@ -111,7 +111,7 @@ def _table(name: str, title: str, parts: Sequence[pl.DataFrame]) -> Curves:
         name=name,
         title=title,
         frame=frame.drop("patients"),
-        patients=frame["patients"].to_numpy(),
+        described=frame["patients"].to_numpy(),
         public=(
             "k",
             "cluster",

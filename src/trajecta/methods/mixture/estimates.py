@@ -7,6 +7,7 @@ import polars as pl
 
 from trajecta.cohort.days import DAYS_PER
 from trajecta.methods.mixture.fit import MixtureFit
+from trajecta.methods.mixture.model import patients_with_results
 from trajecta.methods.mixture.uncertainty import Uncertainty
 from trajecta.numerics.curves import Basis
 from trajecta.numerics.mixed_model import Parameters
@@ -23,6 +24,12 @@ def parameters_table(fit: MixtureFit, uncertainty: Uncertainty) -> Measures:
     estimate, error = uncertainty.estimate(lambda own: np.array(list(_named(fit, own).values())))
     frame = pl.DataFrame(names, ["cluster", "marker", "term"], orient="row")
     scales = "; ".join(f"{name}: {own.scale}" for name, own in fit.patients.courses.items())
+    counts = patients_with_results(fit.patients, fit.membership.labels)
+    markers = list(fit.patients.courses)
+    described = []
+    for cluster, marker, _ in names:
+        own = counts.sum(axis=0) if cluster == _ALL else counts[int(cluster) - 1]
+        described.append(own.max() if marker == _ALL else own[markers.index(marker)])
     return Measures(
         name="parameters",
         title="Parameters",
@@ -32,6 +39,8 @@ def parameters_table(fit: MixtureFit, uncertainty: Uncertainty) -> Measures:
         public=("cluster", "marker", "term", "estimate", "standard_error"),
         groups=("cluster",),
         derived=("estimate", "standard_error"),
+        summaries=("estimate", "standard_error"),
+        described=np.array(described),
     )
 
 

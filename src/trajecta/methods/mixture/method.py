@@ -15,7 +15,12 @@ from trajecta.evidence.choice import Choice
 from trajecta.methods.base import Candidates, Method
 from trajecta.methods.mixture.design import MarkerDesign, cases_of, own_curves
 from trajecta.methods.mixture.fit import MixtureFit
-from trajecta.methods.mixture.model import MixtureModel, fit_per_result, membership_of
+from trajecta.methods.mixture.model import (
+    MixtureModel,
+    fit_per_result,
+    membership_of,
+    patients_with_results,
+)
 from trajecta.methods.mixture.objective import Structure
 from trajecta.methods.mixture.options import MixtureOptions
 from trajecta.methods.mixture.passes import Passes
@@ -183,18 +188,21 @@ class _LatentClasses(Candidates):
     def fit(self, k: int) -> MixtureFit:
         maximum = self.maximum
         parameters = maximum.parameters
+        back = np.argsort(self.order)
+        membership = membership_of(maximum.probabilities[back])
+        counts = patients_with_results(self.patients, membership.labels)
+        fewest = int(counts[counts > 0].min())
         model = MixtureModel(
             intake=self.patients.intake,
             designs=dict(zip(self.patients.courses, self.designs, strict=True)),
             **parameters._asdict(),
             worst_fit=float(np.floor(fit_per_result(self.cases, self.posterior).min() - 1e-6)),
-            has_tiny_class=bool(((maximum.sizes > 0) & (maximum.sizes < 3)).any()),
+            has_tiny_class=fewest < 3,
         )
-        back = np.argsort(self.order)
         return MixtureFit(
             patients=self.patients,
-            membership=membership_of(maximum.probabilities[back]),
-            to_save=ModelToSave(model, ""),
+            membership=membership,
+            to_save=ModelToSave(model, "", fewest_described=fewest),
             designs=self.designs,
             cases=self.cases,
             maximum=maximum,
