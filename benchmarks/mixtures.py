@@ -7,7 +7,7 @@ from measuring import SCRATCH, SHARED, command, job, show, target
 
 import trajecta as tj
 
-SEEDS = range(1_000, 1_010)
+SEEDS = range(2_000, 2_010)
 PBCSEQ = SHARED / "data" / "pbcseq.csv"
 
 

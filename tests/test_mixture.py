@@ -207,6 +207,33 @@ def test_a_public_curve_ends_when_few_are_followed():
     result = mixture(frame_of(courses), 1)
     ends = [one.tables["curves"]["day"].max() for one in (result, result.with_min_cell(11))]
     assert (ends[0] >= 1_980, 540 <= ends[1] < 600) == (True, True)
+    public = result.with_min_cell(11)
+    knots = public.tables["parameters"].filter(pl.col("term").str.starts_with("value"))
+    assert knots["estimate"].is_null().to_list() == [False] * (len(knots) - 1) + [True]
+    assert public.model is None
+
+
+def test_one_typo_does_not_take_a_true_classs_place():
+    frame = Design(3, patients=90).draw(0)
+    frame[3, "cd4"] *= 10
+    result = mixture(frame, truth="truth")
+    assert result.tables["groups"]["patients"][3:].to_list() == [1]
+    assert result.summary["quality"]["truth"]["ari"] > 0.9
+    assert "typing errors" in " ".join(result.notes)
+
+
+def test_a_class_that_is_never_detected_stays_under_its_limit():
+    rng = np.random.default_rng(0)
+    courses = {f"low{at}": ["<50"] * 6 for at in range(30)}
+    courses |= {f"high{at}": rng.integers(9_000, 90_000, 6) for at in range(20)}
+    result = mixture(frame_of(courses), 2, starts=20)
+    assert result.tables["curves"].filter(cluster="1")["upper"].max() == pytest.approx(50)
+    assert result.tables["choice_of_k"]["reached_best"][-1] > 20
+
+
+def test_no_class_is_empty():
+    frame = frame_of({at: ["<50"] * (3 + at % 4) for at in range(30)})
+    assert mixture(frame, 2).assignments.drop("patient").unique().rows() == [(1, 1.0, 1.0)]
 
 
 def test_a_marker_that_few_of_a_class_have_is_not_published():
@@ -221,6 +248,15 @@ def test_a_marker_that_few_of_a_class_have_is_not_published():
         assert counts[0] == 0 < counts[1]
     assert result.tables["groups"].filter(cluster=cluster)["description"].item() is None
     assert (result.model, result.with_min_cell(None).model.holds_patient_values) == (None, True)
+
+
+def test_knots_are_not_one_patients_visits():
+    frame = Design(2, noise=0.5, patients=40).draw(0)
+    result = mixture(frame.with_columns(pl.when(id=0).then("cd4")), 2)
+    assert np.ptp(np.diff(result.model.designs["cd4"].basis.knots)) == 0
+    assert (
+        result.tables["parameters"].filter(marker="cd4")["cluster"].n_unique() == 2
+    )  # With "all".
 
 
 def test_a_batch_with_no_result_of_one_marker():

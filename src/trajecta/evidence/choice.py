@@ -24,6 +24,8 @@ class Score:
     separation: float
     stability: float | None
     """That of the least stable cluster, if it was measured."""
+    is_of_a_model: bool
+    """A likelihood cuts even a skewed cloud at much the same place, so it must be steadier."""
 
     @property
     def support(self) -> str:
@@ -31,12 +33,15 @@ class Score:
         if self.stability is None:
             is_distinct = self.separation >= 2 and min(self.sizes) >= _FEWEST_NOT_RESAMPLED
             return "distinct" if is_distinct else "none"
+        if self.is_of_a_model and self.stability < (0.97 if self.k == 2 else 0.95):
+            return "none"
         if self.stability >= 0.9 and self.separation >= EVEN_CLOUD:
             return "distinct"
         # Even a single cloud splits in two quite repeatably, along its longest axis.
         is_repeatable = self.stability >= (0.95 if self.k == 2 else 0.8)
         are_large = min(self.sizes) >= _FEWEST_OVERLAPPING
-        return "overlapping" if is_repeatable and are_large and self.separation >= 1.2 else "none"
+        are_apart = self.separation >= (1.0 if self.is_of_a_model else 1.2)
+        return "overlapping" if is_repeatable and are_large and are_apart else "none"
 
     @property
     def known_least(self) -> int:
@@ -51,7 +56,6 @@ class Choice:
     asked: int | None
     used: Score
     scores: list[Score]
-    is_only_one_scored: bool
     reason: str
     """How k came about, in words for a paper."""
     clustered: Ints
@@ -104,6 +108,7 @@ def choose_k(clustering: Clustering, asked: int | None, resamples: int, seed: in
             silhouette=silhouette(distances, own),
             separation=separation(distances, own),
             stability=float(stability[k].min()) if stability else None,
+            is_of_a_model=bool(clustering.own_choice),
         )
     used, reason = _best(list(scores.values()))
     if wanted:
@@ -113,7 +118,6 @@ def choose_k(clustering: Clustering, asked: int | None, resamples: int, seed: in
         asked=asked,
         used=used,
         scores=list(scores.values()),
-        is_only_one_scored=bool(clustering.own_choice),
         reason=reason,
         clustered=clustering.clustered,
         clusters=partitions[used.k],

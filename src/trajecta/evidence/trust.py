@@ -68,7 +68,7 @@ def trust_section(choice: Choice, sizes: Sizes, groups: Groups) -> Section:
     )
     support = Finding("support", choice.used.support, public=choice.used.support)
     items: list[Finding | Table | Figure] = [support, stability] if choice.resamples else [support]
-    if choice.is_only_one_scored:
+    if choice.used.is_of_a_model:
         apart = choice.used.separation
         sentence = f"The closest two groups have a separation of {apart:.2f}; above 1.73 is a gap."
         if len(choice.used.sizes) > 1:
@@ -80,9 +80,12 @@ def trust_section(choice: Choice, sizes: Sizes, groups: Groups) -> Section:
 
 def _scores_table(choice: Choice) -> Measures:
     rows = [
-        vars(score)
-        | {
+        {
+            "k": score.k,
             "sizes": ", ".join(map(str, score.sizes)),
+            "silhouette": score.silhouette,
+            "separation": score.separation,
+            "stability": score.stability,
             "support": score.support,
             "used": score is choice.used,
         }
@@ -103,10 +106,10 @@ def _cautions(choice: Choice) -> list[str]:
     cautions = []
     is_judged = choice.resamples or not choice.asked
     tested = ", or more repeatable than arbitrary slices would be" if choice.resamples else ""
-    if choice.is_only_one_scored and choice.used.k == 1:
+    if choice.used.is_of_a_model and choice.used.k == 1:
         if not choice.asked:
-            cautions.append("The data give no support for any grouping: one class fits best.")
-    elif choice.is_only_one_scored and choice.used.support == "none":
+            cautions.append("The data give no support for any grouping, so there is one class.")
+    elif choice.used.is_of_a_model and choice.used.support == "none":
         cautions.append(
             f"The data give no support for this grouping as a whole: not all of its groups are "
             f"distinct{tested}. Some may be slices of one continuous group."

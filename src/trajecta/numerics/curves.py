@@ -22,29 +22,38 @@ class Basis:
     """Makes the terms uncorrelated over those times, and leaves the first two a line's."""
 
     @classmethod
-    def of(cls, times: Floats, degree: int | None) -> "Basis":
-        """With no `degree`, a spline. Knots are rounded, so that none is someone's visit."""
+    def of(cls, times: Floats, degree: int | None, evenly: bool = False) -> "Basis":
+        """With no `degree`, a spline, whose knots are at rounded quantiles or else lie `evenly`."""
         span = np.ptp(times) or 1.0
         unit = 10.0 ** np.floor(np.log10(span / 50))
+        start = float(np.floor(times.min() / (10 * unit)) * 10 * unit)
+        end = float(np.floor(times.max() / (10 * unit) + 1) * 10 * unit)
         knots = []
         if degree is None:
             quantiles = np.quantile(times, _KNOT_QUANTILES, method="nearest")
             knots = np.unique(np.round(quantiles / unit) * unit).tolist()
+        if evenly:
+            knots = np.linspace(start, end, len(knots)).tolist()
         terms = len(knots) if degree is None else degree + 1
         plain = cls(
             terms=terms,
             knots=knots,
-            start=float(np.floor(times.min() / (10 * unit)) * 10 * unit),
-            end=float(np.floor(times.max() / (10 * unit) + 1) * 10 * unit),
+            start=start,
+            end=end,
             whitening=np.eye(terms),
         )
         values = plain.at(times)
         moments = np.einsum("ia,ib->ab", values, values) / len(times)
-        factor = np.linalg.cholesky(moments + 1e-12 * np.eye(terms))
+        factor = np.linalg.cholesky(moments + 1e-10 * np.eye(terms))
         # Rounded, so that the order in which the times were summed leaves no trace.
         return replace(
             plain, whitening=np.triu(np.linalg.inv(factor).T).astype(np.float32).astype(float)
         )
+
+    @property
+    def anchors(self) -> Floats:
+        """As many times as there are terms. A curve's values at them fix it."""
+        return np.array(self.knots) if self.knots else np.linspace(self.start, self.end, self.terms)
 
     def at(self, times: Floats) -> Floats:
         """A row of terms for each time."""

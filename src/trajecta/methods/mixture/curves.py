@@ -11,6 +11,7 @@ from trajecta.cohort.days import DAYS_PER
 from trajecta.evidence.profiles import trajectory_figures
 from trajecta.methods.mixture.design import values_and_sides
 from trajecta.methods.mixture.fit import MixtureFit
+from trajecta.methods.mixture.support import bounds_from_limits
 from trajecta.methods.mixture.uncertainty import Uncertainty
 from trajecta.numerics.mixed_model import Parameters
 from trajecta.numerics.scales import ValueScale, to_real
@@ -38,20 +39,22 @@ _MOST_CHECKED = 20_000
 
 
 def curves_table(fit: MixtureFit, uncertainty: Uncertainty) -> Curves:
+    labels = fit.membership.labels
     parts = []
     for at, courses in enumerate(fit.patients.courses.values()):
         days = _days(courses)
 
         def curves(parameters: Parameters, at: int = at, days: Floats = days) -> Floats:
-            return fit.designs[at].curve(parameters.coefficients[:, at], days)
+            return fit.designs[at].curve(parameters.coefficients[: labels.max() + 1, at], days)
 
         estimate, error = uncertainty.estimate(curves)
+        least, most = bounds_from_limits(courses, labels, fit.designs[at].basis, days)
         values = {
             "estimate": estimate,
-            "lower": estimate - Z_95 * error,
-            "upper": estimate + Z_95 * error,
+            "lower": np.maximum(estimate - Z_95 * error, np.minimum(least, estimate)),
+            "upper": np.minimum(estimate + Z_95 * error, np.maximum(most, estimate)),
         }
-        parts += _class_rows(courses, fit.membership.labels, days, values)
+        parts += _class_rows(courses, labels, days, values)
     return _table("curves", "Each class's curve, with its 95% interval", parts)
 
 

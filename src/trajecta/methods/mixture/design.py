@@ -14,6 +14,8 @@ from trajecta.numerics.scales import from_real
 from trajecta.runtime.arrays import Floats, offsets_of
 from trajecta.runtime.errors import TrajectaError, option
 
+_FEWEST_FOR_QUANTILES = 20
+
 
 @dataclass(frozen=True, kw_only=True)
 class MarkerDesign:
@@ -38,7 +40,9 @@ class MarkerDesign:
         values, _ = values_and_sides(courses)
         spread = float(f"{values.std():.2g}") if np.ptp(values) else 1.0
         centre = round(float(values.mean()) / spread, 1) * spread
-        return cls(basis=Basis.of(times, degree), centre=centre, spread=spread)
+        # The quantiles of a few patients' times are their visits.
+        basis = Basis.of(times, degree, evenly=len(courses.series) < _FEWEST_FOR_QUANTILES)
+        return cls(basis=basis, centre=centre, spread=spread)
 
     def curve(self, coefficients: Floats, times: Floats) -> Floats:
         """On the marker's scale. The coefficients' last axis may be padded to another's length."""

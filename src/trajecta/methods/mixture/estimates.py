@@ -7,12 +7,11 @@ import polars as pl
 
 from trajecta.cohort.days import DAYS_PER
 from trajecta.methods.mixture.fit import MixtureFit
-from trajecta.methods.mixture.model import patients_with_results
 from trajecta.methods.mixture.uncertainty import Uncertainty
 from trajecta.numerics.curves import Basis
 from trajecta.numerics.mixed_model import Parameters
 from trajecta.results.tables import Measures
-from trajecta.runtime.arrays import Floats
+from trajecta.runtime.arrays import Floats, Ints
 
 _ALL = "all"
 _POWERS = ("value on day 0", "years", "years squared", "years cubed")
@@ -24,24 +23,42 @@ def parameters_table(fit: MixtureFit, uncertainty: Uncertainty) -> Measures:
     estimate, error = uncertainty.estimate(lambda own: np.array(list(_named(fit, own).values())))
     frame = pl.DataFrame(names, ["cluster", "marker", "term"], orient="row")
     scales = "; ".join(f"{name}: {own.scale}" for name, own in fit.patients.courses.items())
-    counts = patients_with_results(fit.patients, fit.membership.labels)
-    markers = list(fit.patients.courses)
-    described = []
-    for cluster, marker, _ in names:
-        own = counts.sum(axis=0) if cluster == _ALL else counts[int(cluster) - 1]
-        described.append(own.max() if marker == _ALL else own[markers.index(marker)])
+    described = _described(fit, names)
+    frame = frame.with_columns(estimate=estimate, standard_error=error).fill_nan(None)
+    # With no patient behind it, an estimate would only repeat the prior.
+    frame = frame.filter(described > 0)
     return Measures(
         name="parameters",
         title="Parameters",
-        frame=frame.with_columns(estimate=estimate, standard_error=error).fill_nan(None),
+        frame=frame,
         note=f"On each marker's scale ({scales}). Slopes are per year. A spline is given by its "
         "values at its knots.",
         public=("cluster", "marker", "term", "estimate", "standard_error"),
         groups=("cluster",),
         derived=("estimate", "standard_error"),
         summaries=("estimate", "standard_error"),
-        described=np.array(described),
+        described=described[described > 0],
     )
+
+
+def _described(fit: MixtureFit, names: list[tuple[str, str, str]]) -> Ints:
+    """How many patients each estimate rests on. A polynomial's terms give all of its curve."""
+    markers = list(fit.patients.courses)
+    described = []
+    for cluster, marker, term in names:
+        if marker == _ALL:
+            described.append(fit.membership.sizes[int(cluster) - 1])
+            continue
+        at = markers.index(marker)
+        support = fit.support[at]
+        own = support.sum(axis=0) if cluster == _ALL else support[int(cluster) - 1]
+        basis = fit.designs[at].basis
+        terms, _, _ = _readable(basis)
+        if term not in terms or not own.any():
+            described.append(own.max())
+        else:
+            described.append(own[terms.index(term)] if basis.knots else own[own > 0].min())
+    return np.array(described)
 
 
 def _named(fit: MixtureFit, parameters: Parameters) -> dict[tuple[str, str, str], float]:
@@ -78,10 +95,9 @@ def _readable(basis: Basis) -> tuple[list[str], Floats, Floats]:
     """Terms' names, and the matrix that gives them from a curve's values on some days."""
     if basis.knots:
         names = [f"value on day {knot:g}" for knot in basis.knots]
-        return names, np.array(basis.knots), np.eye(basis.terms)
-    days = np.linspace(basis.start, basis.end, basis.terms)
-    powers = np.vander(days / DAYS_PER["years"], increasing=True)
-    return list(_POWERS[: basis.terms]), days, np.linalg.inv(powers).astype(np.float64)
+        return names, basis.anchors, np.eye(basis.terms)
+    powers = np.vander(basis.anchors / DAYS_PER["years"], increasing=True)
+    return list(_POWERS[: basis.terms]), basis.anchors, np.linalg.inv(powers).astype(np.float64)
 
 
 def _per_year(fit: MixtureFit, covariance: Floats) -> Floats:

@@ -15,6 +15,8 @@ from trajecta.runtime.arrays import Floats, Ints
 @dataclass(frozen=True, kw_only=True)
 class MixtureFit(Fit):
     designs: list[MarkerDesign]
+    support: list[Ints]
+    """For each marker, how many patients each class's terms rest on."""
     cases: Cases
     maximum: Maximum
     """Of all patients, in the order of `cases`."""

@@ -19,7 +19,6 @@ from trajecta.methods.mixture.model import (
     MixtureModel,
     fit_per_result,
     membership_of,
-    patients_with_results,
 )
 from trajecta.methods.mixture.objective import Structure
 from trajecta.methods.mixture.options import MixtureOptions
@@ -27,6 +26,7 @@ from trajecta.methods.mixture.passes import Passes
 from trajecta.methods.mixture.search import Maximum, Search, ascent_from, converge
 from trajecta.methods.mixture.sections import mixture_sections
 from trajecta.methods.mixture.selection import FEWEST_IN_A_CLASS, MOST_CLASSES, select
+from trajecta.methods.mixture.support import patients_per_term
 from trajecta.methods.model import ModelToSave
 from trajecta.numerics.mixed_model import Posterior
 from trajecta.results.section import Section
@@ -144,15 +144,7 @@ class _LatentClasses(Candidates):
         most = method.k or max(1, min(MOST_CLASSES, len(patients) // FEWEST_IN_A_CLASS))
         self.selection = select(self.search, plain, method, min(most, self.most_groups))
         self.maximum, self.posterior = self._on_everyone(self.selection.best)
-        tried = f"from 1 to {len(self.selection.maxima)}"
-        reason = "none had a BIC clearly under that of one class"
-        if self.maximum.structure.k > 1:
-            reason = "and whose BIC was clearly under that of one class, it had the lowest ICL"
-        self.own_choice = (
-            self.maximum.structure.k,
-            f"Of the fits {tried} that converged with {FEWEST_IN_A_CLASS} or more patients in each "
-            f"class, {reason}.",
-        )
+        self.own_choice = (self.maximum.structure.k, self.selection.reason)
 
     def _on_everyone(self, found: Maximum) -> tuple[Maximum, Posterior]:
         passes = Passes(self.cases)
@@ -190,20 +182,25 @@ class _LatentClasses(Candidates):
         parameters = maximum.parameters
         back = np.argsort(self.order)
         membership = membership_of(maximum.probabilities[back])
-        counts = patients_with_results(self.patients, membership.labels)
-        fewest = int(counts[counts > 0].min())
+        support = [
+            patients_per_term(courses, membership.labels, design.basis)
+            for courses, design in zip(self.patients.courses.values(), self.designs, strict=True)
+        ]
+        of_terms = np.hstack(support)
+        of_curves = np.array([counts.max(axis=1) for counts in support])
         model = MixtureModel(
             intake=self.patients.intake,
             designs=dict(zip(self.patients.courses, self.designs, strict=True)),
             **parameters._asdict(),
             worst_fit=float(np.floor(fit_per_result(self.cases, self.posterior).min() - 1e-6)),
-            has_tiny_class=fewest < 3,
+            has_tiny_class=bool(of_curves[of_curves > 0].min() < 3),
         )
         return MixtureFit(
             patients=self.patients,
             membership=membership,
-            to_save=ModelToSave(model, "", fewest_described=fewest),
+            to_save=ModelToSave(model, "", fewest_described=of_terms[of_terms > 0].min()),
             designs=self.designs,
+            support=support,
             cases=self.cases,
             maximum=maximum,
             selection=self.selection,

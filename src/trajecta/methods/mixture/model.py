@@ -12,7 +12,7 @@ from trajecta.methods.model import Model, Prediction
 from trajecta.numerics.mixed_model import Cases, Parameters, Posterior
 from trajecta.results.membership import Groups, Membership
 from trajecta.results.section import Section
-from trajecta.runtime.arrays import Floats, Ints
+from trajecta.runtime.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -92,13 +92,6 @@ class MixtureModel(Model):
 
 def fit_per_result(cases: Cases, posterior: Posterior) -> Floats:
     return posterior.log_likelihoods / (cases.measured.sum(axis=1) + np.diff(cases.offsets))
-
-
-def patients_with_results(patients: Patients, labels: Ints) -> Ints:
-    """How many each class's curve of each marker rests on."""
-    return np.column_stack(
-        [np.bincount(labels, own.has_results) for own in patients.courses.values()]
-    ).astype(np.int64)
 
 
 def membership_of(probabilities: Floats) -> Membership:

@@ -1,6 +1,7 @@
 """Find the best maximum for each k, from many starts."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -109,7 +110,7 @@ class Search:
             variances=np.full((1, markers), 0.5),
             covariance=np.diag(np.tile([0.5, 0.1][: structure.random], markers)),
         )
-        return self.finish([ascent_from(structure.position(start), structure, self.totals)])
+        return self.finish({ascent_from(structure.position(start), structure, self.totals): 1})
 
     def one_more_class(
         self,
@@ -117,7 +118,7 @@ class Search:
         structure: Structure,
         starts: int,
         draw: np.random.Generator,
-        others: Sequence[Ascent[Objective]] = (),
+        others: Mapping[Ascent[Objective], int] | None = None,
     ) -> Maximum:
         """From each way to split a class of `fewer`, from fresh partitions, and from `others`."""
         partitions: list[tuple[Ints, Ints | None]] = []
@@ -130,9 +131,15 @@ class Search:
         for start in range(starts):
             labels = k_means(self._points(structure, start), structure.k, draw)
             partitions.append((labels, None))
-        distinct = {by_falling_size(one[0]).tobytes(): one for one in reversed(partitions)}
-        tiles = [(fewer, structure, *partition) for partition in reversed(distinct.values())]
-        return self.finish([*others, *self._each(self.start_from, tiles)])
+        # Where classes are clear, many starts are one partition, which need be climbed only once.
+        alike = defaultdict(list)
+        for partition in partitions:
+            alike[by_falling_size(partition[0]).tobytes()].append(partition)
+        tiles = [(fewer, structure, *same[0]) for same in alike.values()]
+        ascents = dict(
+            zip(self._each(self.start_from, tiles), map(len, alike.values()), strict=True)
+        )
+        return self.finish(dict(others or {}) | ascents)
 
     def labels_again(self, found: Maximum, draw: np.random.Generator) -> Ints:
         """For a resample. A fresh start competes, as `found` alone would be too easy to repeat."""
@@ -197,11 +204,14 @@ class Search:
                 break
         return max(ascents, key=lambda ascent: ascent.point.value)
 
-    def finish(self, ascents: Sequence[Ascent[Objective]]) -> Maximum:
+    def finish(self, ascents: Mapping[Ascent[Objective], int]) -> Maximum:
+        """Each ascent comes with the number of starts that it stands for."""
         tolerance = _ROUGHLY_PER_PATIENT * len(self.own_curves)
-        best = self.race(ascents, tolerance)
+        best = self.race(list(ascents), tolerance)
         margin = max(_SAME_MAXIMUM, 10 * tolerance)
-        reached = sum(best.point.value - one.point.value < margin for one in ascents)
+        reached = sum(
+            starts for one, starts in ascents.items() if best.point.value - one.point.value < margin
+        )
         best.refine(partial(Objective, best.point.structure, partial(self.totals, settled=FINE)))
         has_converged = converge(best)
         top = best.point
@@ -211,7 +221,7 @@ class Search:
             log_likelihood=top.log_likelihood,
             probabilities=evaluate(self.cases, top.parameters)[1].probabilities,
             has_converged=has_converged,
-            starts=len(ascents),
+            starts=sum(ascents.values()),
             reached=reached,
         ).by_falling_size()
 

@@ -9,6 +9,7 @@ from trajecta.methods.mixture.fit import MixtureFit
 from trajecta.methods.mixture.model import probability_columns
 from trajecta.methods.mixture.options import RANDOM_EFFECTS, MixtureOptions
 from trajecta.methods.mixture.search import Maximum
+from trajecta.methods.mixture.selection import FEWEST_IN_A_CLASS
 from trajecta.methods.mixture.uncertainty import MOST_MEASURED, Uncertainty
 from trajecta.numerics.scales import SCALE_WORDS
 from trajecta.results.membership import Groups
@@ -184,7 +185,7 @@ def _in_words(fit: MixtureFit, options: MixtureOptions, uncertainty: Uncertainty
         "likelihood (ICL; Biernacki et al. 2000). Intervals come from the observed information.",
         *sampled,
     ]
-    notes = [
+    notes: list[str | Finding] = [
         f"Time is counted from {origin}. The model has {_RANDOM_WORDS[structure.random]}, and "
         f"{variance} variances. {' '.join(chosen)}".strip(),
         *sampled,
@@ -195,6 +196,12 @@ def _in_words(fit: MixtureFit, options: MixtureOptions, uncertainty: Uncertainty
         )
     if selection.best.starts > 1 and selection.best.reached == 1:
         notes.append("Only one start reached this fit. More starts may find a better one.")
+    if min(selection.maxima, key=lambda one: one.bic).sizes.min() < FEWEST_IN_A_CLASS:
+        outliers = (
+            "The fit with the lowest BIC gives a few patients a class of their own. Look for "
+            "outliers and typing errors in the figures of results over time."
+        )
+        notes.append(Finding(None, True, outliers))
     settings = {
         "curve": options.curve,
         "random": RANDOM_EFFECTS[structure.random],

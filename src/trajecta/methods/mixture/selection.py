@@ -21,6 +21,8 @@ class Selection:
     maxima: list[Maximum]
     """The best for each k from 1, under the chosen random effects and variances."""
     best: Maximum
+    reason: str
+    """Why its k was chosen, if it was."""
     random_bics: dict[str, float]
     """Of one class, for each kind of random effect that was tried."""
     variance_gain: float | None
@@ -47,7 +49,7 @@ def select(search: Search, plain: Structure, options: MixtureOptions, most: int)
     gain = None
     trial = shared[-1] if options.k else min(_better_than_one(shared), key=lambda one: one.bic)
     if options.variance == "auto" and trial.structure.k > 1:
-        gain = trial.bic - search.finish([_with_own_variances(search, trial)]).bic
+        gain = trial.bic - search.finish({_with_own_variances(search, trial): 1}).bic
     maxima = shared
     if options.variance == "own" or (gain or 0) > 0:
         maxima = shared[:1]
@@ -55,11 +57,29 @@ def select(search: Search, plain: Structure, options: MixtureOptions, most: int)
             for same_k in shared[1:]:
                 freeing = _with_own_variances(search, same_k)
                 structure = freeing.point.structure
-                maxima.append(search.one_more_class(maxima[-1], structure, 0, draw, [freeing]))
+                others = {freeing: same_k.reached}  # The fresh starts were the shared fit's.
+                found = search.one_more_class(maxima[-1], structure, 0, draw, others)
+                maxima.append(replace(found, starts=found.starts + same_k.starts - same_k.reached))
                 advance(1)
+    best = min(_better_than_one(maxima), key=lambda one: one.icl)
+    reason = f"No number from 2 to {most} had a BIC clearly under that of one class"
+    if most == 1:
+        reason = "So few patients differ that no other number was tried"
+    elif best is not maxima[0]:
+        reason = (
+            f"Of the numbers up to {most} whose BIC was clearly under that of one class, it "
+            "had the lowest ICL"
+        )
+    if most > 1:
+        reason += (
+            f", leaving aside any that only added classes of under {FEWEST_IN_A_CLASS} patients"
+        )
+    if options.k:  # A class to which nobody belongs is no class.
+        best = [one for one in maxima if one.sizes.all()][-1]
     return Selection(
         maxima=maxima,
-        best=maxima[-1] if options.k else min(_better_than_one(maxima), key=lambda one: one.icl),
+        best=best,
+        reason=f"{reason}.",
         random_bics={name: one.bic for name, one in single.items()},
         variance_gain=gain,
     )
@@ -80,18 +100,22 @@ def _random_effects(asked: str, plain: Structure) -> tuple[str, ...]:
 
 
 def _better_than_one(maxima: list[Maximum]) -> list[Maximum]:
-    """BIC says whether there are classes at all, since ICL misses those that overlap.
-
-    A class of a few outliers is no reason for a larger k.
-    """
+    """BIC says whether there are classes at all, since ICL misses those that overlap."""
     better = [
         one
-        for one in maxima
+        for k, one in enumerate(maxima[1:], 2)
         if one.has_converged
-        and one.sizes.min() >= FEWEST_IN_A_CLASS
+        and one.sizes.all()
         and one.bic < maxima[0].bic - _CLEAR_GAIN
+        and not _only_adds_outliers(maxima, k)
     ]
     return better or maxima[:1]
+
+
+def _only_adds_outliers(maxima: list[Maximum], k: int) -> bool:
+    """A few outliers are no reason for a larger k. But they must not crowd out a true class."""
+    large = [int((one.sizes >= FEWEST_IN_A_CLASS).sum()) for one in maxima[:k]]
+    return large[-1] < k and large[-1] <= max(1, *large[:-1])
 
 
 def _with_own_variances(search: Search, shared: Maximum) -> Ascent[Objective]:
