@@ -203,4 +203,23 @@ class Episode:
         return pl.DataFrame({"id": patient, "day": days, "log10_vl": log10_vl, "truth": group})
 
 
-OWN_TIMING = {"episodes": Episode()}
+@dataclass(frozen=True)
+class OwnPace:
+    """Flat, rising or falling, over spans that differ fivefold."""
+
+    patients: int = 300
+    groups = 3
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(self.patients), 8)
+        progress = np.tile(np.linspace(0, 1, 8), self.patients)
+        days = progress * rng.uniform(300, 1_500, self.patients)[patient]
+        group = rng.integers(3, size=self.patients)[patient]
+        change = np.array([0, 1.5, -1.5])[group] * (progress - 0.5)
+        level = rng.normal(4, 0.3, self.patients)[patient]
+        log10_vl = level + change + rng.normal(0, 0.2, len(patient))
+        return pl.DataFrame({"id": patient, "day": days, "log10_vl": log10_vl, "truth": group})
+
+
+OWN_TIMING = {"episodes": Episode(), "own pace": OwnPace()}

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from designs import CLINICS, CONTINUA, NO_GROUPS, OWN_TIMING, RECOVERY, Falling
 from measuring import SCRATCH, SHARED, command, job, show, target
+from sklearn.metrics import adjusted_rand_score
 
 import trajecta as tj
 
@@ -36,14 +37,12 @@ def mixture_speed():
 
 def _scores(designs, method):
     """For each design, the mean ARI and the share of runs with the true k."""
-    from sklearn.metrics import adjusted_rand_score
-
     rows = []
     for name, design in designs.items():
         runs = []
         for seed in SEEDS:
             cohort = tj.read_cohort(design.draw(seed), keep="truth")
-            fitted = method(design).fit(cohort)
+            fitted = method.fit(cohort)
             ari = adjusted_rand_score(cohort.columns["truth"], fitted.labels_)
             runs.append((ari, fitted.k_ == design.groups, fitted.k_))
         rows.append(np.mean(runs, axis=0))
@@ -55,14 +54,18 @@ def _scores(designs, method):
 
 def mixture_recovery():
     print("The mixture, with k chosen")
-    ari, true_k, _ = _scores(RECOVERY, lambda _: tj.TrajectoryMixture())
+    ari, true_k, _ = _scores(RECOVERY, tj.TrajectoryMixture())
     target("mixture's mean ARI on the designs", ari, least=0.96)
     target("mixture's share with the true k", true_k, least=0.9)
-    ari, _, _ = _scores(CLINICS, lambda _: tj.TrajectoryMixture())
+    ari, _, _ = _scores(CLINICS, tj.TrajectoryMixture())
     target("mixture's mean ARI on clinics", ari, least=0.9)
-    for method in (tj.TrajectoryMixture, tj.ShapeClusters):
-        print(f"{method.__name__} at the true k, where timing differs by patient")
-        _scores(OWN_TIMING, lambda design, method=method: method(k=design.groups))
+
+
+def mixture_against_shapes():
+    methods = [tj.TrajectoryMixture(3), tj.ShapeClusters(3), tj.ShapeClusters(3, align="mean")]
+    for method in methods:
+        print(f"{method}, where timing differs by patient")
+        _scores(OWN_TIMING, method)
 
 
 def mixture_without_groups():

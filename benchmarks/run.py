@@ -28,6 +28,7 @@ BENCHMARKS = [
     recovery.sampling,
     mixtures.mixture_speed,
     mixtures.mixture_recovery,
+    mixtures.mixture_against_shapes,
     mixtures.mixture_without_groups,
     mixtures.mixture_intervals,
 ]
