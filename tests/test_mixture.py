@@ -219,6 +219,8 @@ def test_one_typo_does_not_take_a_true_classs_place():
     result = mixture(frame, truth="truth")
     assert result.tables["groups"]["patients"][3:].to_list() == [1]
     assert result.summary["quality"]["truth"]["ari"] > 0.9
+    assert result.tables["curves"].filter(marker="cd4")["estimate"].max() > 2_000
+    assert result.figure("curves_cd4").axes[0].get_ylim()[1] < 1_000
     assert "typing errors" in " ".join(result.notes)
 
 

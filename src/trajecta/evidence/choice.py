@@ -12,6 +12,8 @@ from trajecta.runtime.arrays import Floats, Ints, sample_indices
 
 CANDIDATES = range(2, 9)
 EVEN_CLOUD = 3**0.5
+FEWEST_IN_A_CLASS = 5
+"""A likelihood does not choose a k for the sake of a smaller class."""
 _FEWEST_OVERLAPPING = 10
 _FEWEST_NOT_RESAMPLED = 5
 
@@ -45,9 +47,11 @@ class Score:
 
     @property
     def known_least(self) -> int:
-        """A size that the support says all clusters reach."""
+        """A size that the support, or the choice, says all clusters reach."""
         if self.support == "overlapping":
             return _FEWEST_OVERLAPPING
+        if self.is_of_a_model and self.k == 2:
+            return FEWEST_IN_A_CLASS
         return _FEWEST_NOT_RESAMPLED if self.support == "distinct" and not self.stability else 0
 
 

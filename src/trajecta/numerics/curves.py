@@ -69,7 +69,7 @@ class Basis:
 
 
 def _bends(x: Floats, knots: Floats) -> list[Floats]:
-    """Cubics that are straight beyond the last knot (Hastie et al. 2009, section 5.2.1)."""
+    """Cubics that are straight beyond the last knot."""
 
     def cubed(knot: float) -> Floats:
         past = np.maximum(x - knot, 0)

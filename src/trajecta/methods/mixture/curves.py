@@ -1,6 +1,7 @@
 """The classes' curves: with intervals, for each k, and against what was observed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ from scipy.stats import norm
 
 from trajecta.cohort.courses import Courses
 from trajecta.cohort.days import DAYS_PER
+from trajecta.evidence.choice import FEWEST_IN_A_CLASS
 from trajecta.evidence.profiles import trajectory_figures
 from trajecta.methods.mixture.design import values_and_sides
 from trajecta.methods.mixture.fit import MixtureFit
@@ -179,18 +181,24 @@ def _within_limits(courses: Courses, fitted: Floats, noise: Floats) -> tuple[Flo
 
 
 def charts(
-    fit: MixtureFit, table: Curves, groups: Groups, *, kind: ChartKind, caption: str
+    fit: MixtureFit, table: Curves, groups: Groups, *, kind: ChartKind, caption: str, of_limit: str
 ) -> list[Chart]:
     """A figure of the table for each marker, named after it."""
+    # The wild curve of a few outliers is drawn, but must not flatten all the others.
+    described = np.asarray(table.described)
+    is_main = described >= min(FEWEST_IN_A_CLASS, described.max(initial=0))
+    main = replace(
+        table, name=None, frame=table.frame.filter(is_main), described=described[is_main]
+    )
     found = []
     parts = file_names(list(fit.patients.courses))
     for figure in trajectory_figures(fit.patients, fit.membership):
         courses = figure.courses
         chart = Chart(
             name=f"{table.name}_{parts[courses.marker.name]}",
-            caption=f"{courses.label}: {caption}",
+            caption=f"{courses.label}: {caption} {of_limit if courses.floor else ''}",
             kind=kind,
-            tables=[table],
+            tables=[table, main],
             groups=groups,
             guides={
                 "marker": courses.marker.name,

@@ -11,7 +11,7 @@ from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.cutting import first_times, windowed
 from trajecta.cohort.days import Window
 from trajecta.cohort.intake import Intake, Patients
-from trajecta.evidence.choice import Choice
+from trajecta.evidence.choice import FEWEST_IN_A_CLASS, Choice
 from trajecta.methods.base import Candidates, Method
 from trajecta.methods.mixture.design import MarkerDesign, cases_of, own_curves
 from trajecta.methods.mixture.fit import MixtureFit
@@ -25,7 +25,7 @@ from trajecta.methods.mixture.options import MixtureOptions
 from trajecta.methods.mixture.passes import Passes
 from trajecta.methods.mixture.search import Maximum, Search, ascent_from, converge
 from trajecta.methods.mixture.sections import mixture_sections
-from trajecta.methods.mixture.selection import FEWEST_IN_A_CLASS, MOST_CLASSES, select
+from trajecta.methods.mixture.selection import MOST_CLASSES, select
 from trajecta.methods.mixture.support import patients_per_term
 from trajecta.methods.model import ModelToSave
 from trajecta.numerics.mixed_model import Posterior

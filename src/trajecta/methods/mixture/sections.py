@@ -1,15 +1,17 @@
 """What the mixture method adds to a report."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
+from trajecta.evidence.choice import FEWEST_IN_A_CLASS
 from trajecta.methods.mixture.curves import charts, curves_by_k_table, curves_table, fitted_table
 from trajecta.methods.mixture.estimates import parameters_table
 from trajecta.methods.mixture.fit import MixtureFit
 from trajecta.methods.mixture.model import probability_columns
 from trajecta.methods.mixture.options import RANDOM_EFFECTS, MixtureOptions
 from trajecta.methods.mixture.search import Maximum
-from trajecta.methods.mixture.selection import FEWEST_IN_A_CLASS
 from trajecta.methods.mixture.uncertainty import MOST_MEASURED, Uncertainty
 from trajecta.numerics.scales import SCALE_WORDS
 from trajecta.results.membership import Groups
@@ -31,13 +33,14 @@ _CRITERIA = ("log_likelihood", "parameters", "bic", "icl", "entropy")
 def mixture_sections(fit: MixtureFit, options: MixtureOptions) -> list[Section]:
     groups = fit.membership.without_empty().groups
     uncertainty = Uncertainty.of(fit.maximum, fit.cases, options.seed)
-    under = " Any curve under the dashed limit is drawn just beneath it."
+    under = "Any curve under the dashed limit is drawn just beneath it."
     curves = charts(
         fit,
         curves_table(fit, uncertainty),
         groups,
         kind="curves",
-        caption=f"each class's curve, with its 95% interval.{under}",
+        caption="each class's curve, with its 95% interval.",
+        of_limit=under,
     )
     by_k = charts(
         fit,
@@ -45,14 +48,15 @@ def mixture_sections(fit: MixtureFit, options: MixtureOptions) -> list[Section]:
         Groups.numbered(len(fit.selection.maxima)),
         kind="curves_by_k",
         caption="the curves for each number of classes.",
+        of_limit=under,
     )
     checks = charts(
         fit,
         fitted_table(fit),
         groups,
         kind="observed_and_fitted",
-        caption="mean results in each class (dots), and the means of their fitted values (lines). "
-        "In both, whatever is under the usual lower limit counts as that limit.",
+        caption="mean results in each class (dots), and the means of their fitted values (lines).",
+        of_limit="In both, whatever is under the usual lower limit counts as that limit.",
     )
     criteria = fit.criteria(fit.maximum, fit.cases)
     findings = [Finding(name, value, public=value) for name, value in criteria.items()]
@@ -61,7 +65,11 @@ def mixture_sections(fit: MixtureFit, options: MixtureOptions) -> list[Section]:
         _in_words(fit, options, uncertainty),
         Section(OVERVIEW, curves[:2]),
         Section(COURSES, curves[2:]),
-        Section(TRUST, [*findings, fits, *by_k, _classes_table(fit)], highlights=[_brief(fits)]),
+        Section(
+            TRUST,
+            [*findings, fits, _checks(fits), *by_k, _classes_table(fit)],
+            highlights=[_brief(fits)],
+        ),
         Section("The fitted model", [*checks, parameters_table(fit, uncertainty)]),
     ]
 
@@ -96,27 +104,35 @@ def _fits_table(fit: MixtureFit) -> Measures:
         }
         rows.append(row)
     sampled = sample_note("These fits are", len(fit.searched), len(fit.patients))
-    note = (
-        "Lower BIC and ICL are better; ICL also asks that classes overlap little. The mean "
-        "probability and the odds are those of the least certain class, and should pass 0.7 and 5. "
-        "A best fit that only one start reached may not be the best there is. One that did not "
-        "converge has no figures."
-    )
+    note = "Lower BIC and ICL are better; ICL also asks that classes overlap little."
     return Measures(
         name="choice_of_k",
         title="Fits for each number of classes",
         frame=pl.DataFrame(rows, infer_schema_length=None).fill_nan(None),
         note=" ".join([note, *sampled]),
+        on_page=("k", *_CRITERIA, "sizes", "used"),
         in_summary=True,
         public=("k", *_CRITERIA, "starts", "reached_best", "converged", "used"),
     )
 
 
-def _brief(fits: Measures) -> Measures:
-    columns = ("k", "bic", "icl", "entropy", "sizes", "used")
-    return Measures(
-        name=None, title=fits.title, frame=fits.frame.select(columns), public=fits.public
+def _checks(fits: Measures) -> Measures:
+    """The rest of that table, which is too wide for a page."""
+    return replace(
+        fits,
+        name=None,
+        in_summary=False,
+        title="Checks of each fit",
+        note="The mean probability and the odds are those of the least certain class, and should "
+        "pass 0.7 and 5. A best fit that only one start reached may not be the best there is. One "
+        "that did not converge has no figures.",
+        on_page=["k", *(name for name in fits.frame.columns if name not in fits.on_page)],
     )
+
+
+def _brief(fits: Measures) -> Measures:
+    on_page = ("k", "bic", "icl", "entropy", "sizes", "used")
+    return replace(fits, name=None, in_summary=False, on_page=on_page)
 
 
 def _classes_table(fit: MixtureFit) -> Measures:

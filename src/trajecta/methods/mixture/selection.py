@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trajecta.evidence.choice import FEWEST_IN_A_CLASS
 from trajecta.methods.mixture.objective import Objective, Structure
 from trajecta.methods.mixture.options import RANDOM_EFFECTS, MixtureOptions
 from trajecta.methods.mixture.search import Maximum, Search, ascent_from
@@ -12,7 +13,6 @@ from trajecta.runtime import progress
 from trajecta.runtime.errors import TrajectaError, option
 
 MOST_CLASSES = 8
-FEWEST_IN_A_CLASS = 5
 _CLEAR_GAIN = 10
 
 

@@ -1,4 +1,7 @@
-"""Fitted curves, from a table with a row per group, marker and day."""
+"""Fitted curves, from a table with a row per group, marker and day.
+
+A second table has those of its rows that set the range of the axis.
+"""
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -17,7 +20,7 @@ def curves(canvas: Canvas, chart: ChartDrawing) -> None:
                 rows["time"], rows["lower"], rows["upper"], color=colour, alpha=0.2, lw=0
             )
         axes.plot(rows["time"], rows["estimate"], color=colour, lw=2)
-    _finish(canvas, chart, frame, ["estimate"])
+    _finish(canvas, chart, ["estimate"])
     _legend(canvas, chart)
 
 
@@ -29,7 +32,7 @@ def curves_by_k(canvas: Canvas, chart: ChartDrawing) -> None:
         for colour, rows in _by_group(part, chart):
             axes.plot(rows["time"], rows["estimate"], color=colour, lw=1.5)
         axes.set_title(f"k = {part['k'][0]}")
-    _finish(canvas, chart, frame, ["estimate"])
+    _finish(canvas, chart, ["estimate"])
 
 
 def observed_and_fitted(canvas: Canvas, chart: ChartDrawing) -> None:
@@ -38,13 +41,13 @@ def observed_and_fitted(canvas: Canvas, chart: ChartDrawing) -> None:
     for colour, rows in _by_group(frame, chart):
         axes.plot(rows["time"], rows["fitted"], color=colour, lw=1.5)
         axes.plot(rows["time"], rows["observed"], "o", color=colour, ms=4)
-    _finish(canvas, chart, frame, ["observed", "fitted"])
+    _finish(canvas, chart, ["observed", "fitted"])
     _legend(canvas, chart)
 
 
-def _rows(chart: ChartDrawing) -> pl.DataFrame:
+def _rows(chart: ChartDrawing, table: int = 0) -> pl.DataFrame:
     """Nothing was measured under the limit, so curves there are drawn side by side."""
-    frame = chart.tables[0].frame.filter(marker=chart.guides["marker"]).drop_nulls("day")
+    frame = chart.tables[table].frame.filter(marker=chart.guides["marker"]).drop_nulls("day")
     frame = frame.with_columns(time=pl.col("day") / chart.guides["time_unit"])
     if limit := chart.guides["limit"]:
         values = pl.selectors.by_name("estimate", "lower", "upper", require_all=False)
@@ -63,7 +66,10 @@ def _legend(canvas: Canvas, chart: ChartDrawing) -> None:
     canvas.legend({groups.title(name): colour for name, colour in groups.colours.items()})
 
 
-def _finish(canvas: Canvas, chart: ChartDrawing, frame: pl.DataFrame, columns: list[str]) -> None:
+def _finish(canvas: Canvas, chart: ChartDrawing, columns: list[str]) -> None:
+    frame = _rows(chart, 1)
+    if frame.is_empty():
+        frame = _rows(chart)
     guides = chart.guides
     canvas.label(plain(guides["time_label"], 80), plain(guides["label"], 32))
     if frame.is_empty():
