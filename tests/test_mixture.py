@@ -154,7 +154,7 @@ def test_a_fit_that_did_not_converge_is_not_shown(monkeypatch):
         None,
     )
     assert 3 not in result.tables["curves_by_k"]["k"]
-    with refused("3 classes did not converge"):
+    with refused("k = 3 did not converge"):
         mixture(frame, 3)
 
 
@@ -302,3 +302,15 @@ def test_requests_that_cannot_be_met():
     ]:
         with refused(message):
             mixture(frame, **options)
+
+
+def test_courses_without_any_noise_converge():
+    lines = {
+        patient: [1 + 10 * (patient % 2) + visit for visit in range(5)] for patient in range(30)
+    }
+    cohort = tj.read_cohort(frame_of(lines, "x"), markers={"x": "linear"})
+    result = mixture(cohort, 2, curve="linear", random="none", variance="own")
+    assert result.tables["groups"]["patients"].to_list() == [15, 15]
+    noise = result.tables["parameters"].filter(pl.col("term").str.contains("noise"))
+    spread = np.std(list(lines.values()))
+    assert noise["estimate"].to_list() == pytest.approx([0.005 * spread] * 2, rel=0.05)

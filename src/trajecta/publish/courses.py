@@ -69,7 +69,7 @@ def _ends(values: Floats, patients: int, disclosure: Disclosure) -> tuple[float,
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:
-    pad = 0.05 * (high - low) or 0.5
+    pad = 0.5 if np.isclose(low, high, rtol=1e-9, atol=1e-12) else 0.05 * (high - low)
     return low - pad, high + pad
 
 

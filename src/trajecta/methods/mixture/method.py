@@ -153,7 +153,7 @@ class _LatentClasses(Candidates):
             is_whole = found.has_converged and len(self.searched) == len(self.patients)
             if not is_whole and not converge(ascent):
                 raise TrajectaError(
-                    f"The fit of {found.structure.k} classes did not converge. Try a smaller "
+                    f"The fit with k = {found.structure.k} did not converge. Try a smaller "
                     f"{option('k')}, or a simpler model, such as {option('curve', 'linear')}."
                 )
             posterior = passes.posterior(ascent.point.parameters)

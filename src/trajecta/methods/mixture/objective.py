@@ -14,7 +14,7 @@ from trajecta.runtime.arrays import Bools, Floats, Ints
 _VAGUE = 50.0
 _CENSORED = 5.0
 _OWN_LOG_VARIANCE = 2.0
-_LEAST_VARIANCE = 1e-8
+_LEAST_VARIANCE = 0.005**2
 _LEAST_OWN_SHARE = 0.05**2
 
 
@@ -60,10 +60,10 @@ class Structure:
 
     @cached_property
     def least_variances(self) -> Floats | float:
-        """An own variance could otherwise collapse onto a few tied results."""
+        """A variance could otherwise collapse onto tied results."""
         if self.pooled_variances is None:
             return _LEAST_VARIANCE
-        return _LEAST_OWN_SHARE * self.pooled_variances
+        return np.maximum(_LEAST_OWN_SHARE * self.pooled_variances, _LEAST_VARIANCE)
 
     @cached_property
     def prior(self) -> tuple[Floats, Floats]:

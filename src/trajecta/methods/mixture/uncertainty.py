@@ -37,7 +37,8 @@ class Uncertainty:
             return Objective(maximum.structure, totals, position)
 
         top = at(maximum.position)
-        rough = np.sqrt(np.diag([top.scoring_step(unit) for unit in np.eye(len(top.position))]))
+        units = np.eye(len(top.position))
+        rough = np.sqrt(np.abs(np.diag([top.scoring_step(unit) for unit in units])))
         nudged = [(top.position + nudge,) for nudge in np.diag(_NUDGE * rough)]
         gradients = [point.gradient for point in map_tiles(at, nudged, "Finding standard errors")]
         information = (top.gradient - np.array(gradients)) * rough / _NUDGE

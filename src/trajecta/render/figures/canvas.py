@@ -108,6 +108,8 @@ def say(axes: Axes, text: str) -> None:
 
 def set_real_axis(axes: Axes, which: str, axis: Axis) -> None:
     """Give the "x" or "y" axis its scale, so that whatever is drawn on it is in real units."""
+    # The ends go first, or a change of scale would look for them in data that may be constant.
+    axes.set(**{f"{which}lim": to_real(np.array(axis.ends, float), axis.scale)})
     set_scale = axes.set_xscale if which == "x" else axes.set_yscale
     if axis.scale == "log10":
         set_scale("log")
@@ -116,7 +118,6 @@ def set_real_axis(axes: Axes, which: str, axis: Axis) -> None:
     elif axis.scale == "root":
         there = partial(from_real, scale=axis.scale)
         set_scale("function", functions=(there, partial(to_real, scale=axis.scale)))
-    axes.set(**{f"{which}lim": to_real(np.array(axis.ends, float), axis.scale)})
     line = axes.xaxis if which == "x" else axes.yaxis
     line.set_major_locator(_round_values(axis))
     line.set_major_formatter(FuncFormatter(_tick_label))
