@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import log_ndtr, logsumexp
 
-from trajecta.methods.mixture.objective import Objective, Structure
+from trajecta.mixed.objective import Objective, Structure
 from trajecta.numerics.ascent import Ascent
 from trajecta.numerics.curves import Basis
 from trajecta.numerics.k_means import k_means

@@ -145,7 +145,7 @@ def test_a_fit_that_did_not_converge_is_not_shown(monkeypatch):
     def fails_at_3(ascent):
         return ascent.point.structure.k != 3
 
-    monkeypatch.setattr("trajecta.methods.mixture.search.converge", fails_at_3)
+    monkeypatch.setattr("trajecta.mixed.search.converge", fails_at_3)
     monkeypatch.setattr("trajecta.methods.mixture.method.converge", fails_at_3)
     result = mixture(frame)
     assert result.summary["k"] != 3
@@ -159,7 +159,7 @@ def test_a_fit_that_did_not_converge_is_not_shown(monkeypatch):
 
 
 def test_a_climb_that_is_cut_short_has_not_converged(monkeypatch):
-    monkeypatch.setattr("trajecta.methods.mixture.search.MOST_STEPS", 1)
+    monkeypatch.setattr("trajecta.mixed.search.MOST_STEPS", 1)
     with refused("did not converge"):
         mixture(Design(3, patients=60).draw(0), 3)
 

@@ -12,14 +12,14 @@ import polars as pl
 from trajecta.api.request import Request
 from trajecta.api.result import Result
 from trajecta.api.workflows import assign_by_model, fit_and_judge
-from trajecta.methods.mixture.options import Curve, MixtureOptions, Random, Variance
+from trajecta.methods.mixture.options import MixtureOptions, Random, Variance
 from trajecta.methods.model import Model
 from trajecta.methods.model_file import read_model
 from trajecta.methods.patterns.features import FEATURES, course_features, viral_load_intake
 from trajecta.methods.patterns.options import Comparison, PatternOptions, SavedClassifier
 from trajecta.methods.registry import DEFAULT_MODEL, METHODS
 from trajecta.methods.shapes.options import Auto, Combination, Preset, ShapeOptions
-from trajecta.numerics.choices import Alignment, Descriptor, Linkage, Metric, Solver, Step
+from trajecta.numerics.choices import Alignment, Curve, Descriptor, Linkage, Metric, Solver, Step
 from trajecta.reading.read import CohortLike, as_cohort
 from trajecta.runtime.errors import TrajectaError
 from trajecta.runtime.options import naming_slips, options_from

@@ -8,6 +8,7 @@ Alignment = Literal["none", "baseline", "mean"]
 Linkage = Literal["ward", "complete", "average", "single"]
 Descriptor = Literal["cophenetic", "membership"]
 Solver = Literal["local", "sumt"]
+Curve = Literal["spline", "linear", "quadratic", "cubic"]
 
 _METRICS_WITH = {
     "step": ("dtw",),

@@ -11,10 +11,10 @@ from trajecta.cohort.courses import Courses
 from trajecta.cohort.days import DAYS_PER
 from trajecta.evidence.choice import FEWEST_IN_A_CLASS
 from trajecta.evidence.profiles import trajectory_figures
-from trajecta.methods.mixture.design import values_and_sides
 from trajecta.methods.mixture.fit import MixtureFit
 from trajecta.methods.mixture.support import bounds_from_limits
 from trajecta.methods.mixture.uncertainty import Uncertainty
+from trajecta.mixed.design import values_and_sides
 from trajecta.numerics.mixed_model import Parameters
 from trajecta.numerics.scales import ValueScale, to_real
 from trajecta.results.figures import Chart, ChartKind, file_names

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from trajecta.methods.base import Fit
-from trajecta.methods.mixture.design import MarkerDesign
-from trajecta.methods.mixture.search import Maximum
 from trajecta.methods.mixture.selection import Selection
+from trajecta.mixed.design import MarkerDesign
+from trajecta.mixed.search import Maximum
 from trajecta.numerics.mixed_model import Cases
 from trajecta.runtime.arrays import Floats, Ints
 

@@ -13,21 +13,21 @@ from trajecta.cohort.days import Window
 from trajecta.cohort.intake import Intake, Patients
 from trajecta.evidence.choice import FEWEST_IN_A_CLASS, Choice
 from trajecta.methods.base import Candidates, Method
-from trajecta.methods.mixture.design import MarkerDesign, cases_of, own_curves
 from trajecta.methods.mixture.fit import MixtureFit
 from trajecta.methods.mixture.model import (
     MixtureModel,
     fit_per_result,
     membership_of,
 )
-from trajecta.methods.mixture.objective import Structure
 from trajecta.methods.mixture.options import MixtureOptions
 from trajecta.methods.mixture.passes import Passes
-from trajecta.methods.mixture.search import Maximum, Search, ascent_from, converge
 from trajecta.methods.mixture.sections import mixture_sections
 from trajecta.methods.mixture.selection import MOST_CLASSES, select
 from trajecta.methods.mixture.support import patients_per_term
 from trajecta.methods.model import ModelToSave
+from trajecta.mixed.design import MarkerDesign, cases_of, own_curves
+from trajecta.mixed.objective import Structure
+from trajecta.mixed.search import Maximum, Search, ascent_from, converge
 from trajecta.numerics.mixed_model import Posterior
 from trajecta.results.section import Section
 from trajecta.runtime import progress

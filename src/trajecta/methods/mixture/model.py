@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from trajecta.cohort.intake import Patients
-from trajecta.methods.mixture.design import MarkerDesign, cases_of
 from trajecta.methods.mixture.passes import Passes
 from trajecta.methods.model import Model, Prediction
+from trajecta.mixed.design import MarkerDesign, cases_of
 from trajecta.numerics.mixed_model import Cases, Parameters, Posterior
 from trajecta.results.membership import Groups, Membership
 from trajecta.results.section import Section

@@ -4,13 +4,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from trajecta.methods.options import MethodOptions
+from trajecta.numerics.choices import Curve
 from trajecta.runtime.options import setting
 
-Curve = Literal["spline", "linear", "quadratic", "cubic"]
 Random = Literal["auto", "none", "intercept", "slope"]
 Variance = Literal["auto", "shared", "own"]
 
-DEGREES: dict[str, int | None] = {"spline": None, "linear": 1, "quadratic": 2, "cubic": 3}
 RANDOM_EFFECTS = ("none", "intercept", "slope")
 """By their number for each marker."""
 

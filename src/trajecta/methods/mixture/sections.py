@@ -11,8 +11,8 @@ from trajecta.methods.mixture.estimates import parameters_table
 from trajecta.methods.mixture.fit import MixtureFit
 from trajecta.methods.mixture.model import probability_columns
 from trajecta.methods.mixture.options import RANDOM_EFFECTS, MixtureOptions
-from trajecta.methods.mixture.search import Maximum
 from trajecta.methods.mixture.uncertainty import MOST_MEASURED, Uncertainty
+from trajecta.mixed.search import Maximum
 from trajecta.numerics.scales import SCALE_WORDS
 from trajecta.results.membership import Groups
 from trajecta.results.section import COURSES, OVERVIEW, TRUST, Finding, Section, sample_note

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trajecta.evidence.choice import FEWEST_IN_A_CLASS
-from trajecta.methods.mixture.objective import Objective, Structure
 from trajecta.methods.mixture.options import RANDOM_EFFECTS, MixtureOptions
-from trajecta.methods.mixture.search import Maximum, Search, ascent_from
+from trajecta.mixed.objective import Objective, Structure
+from trajecta.mixed.search import Maximum, Search, ascent_from
 from trajecta.numerics.ascent import Ascent
 from trajecta.runtime import progress
 from trajecta.runtime.errors import TrajectaError, option

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trajecta.cohort.courses import Courses
-from trajecta.methods.mixture.design import values_and_sides
+from trajecta.mixed.design import values_and_sides
 from trajecta.numerics.curves import Basis
 from trajecta.runtime.arrays import Bools, Floats, Ints
 

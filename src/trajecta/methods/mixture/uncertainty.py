@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trajecta.methods.mixture.objective import Objective
-from trajecta.methods.mixture.search import Maximum
+from trajecta.mixed.objective import Objective
+from trajecta.mixed.search import Maximum
 from trajecta.numerics.mixed_model import Cases, Parameters, Totals, evaluate
 from trajecta.runtime.arrays import Floats, sample_indices
 from trajecta.runtime.tiles import map_tiles

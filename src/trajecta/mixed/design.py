@@ -7,13 +7,13 @@ import numpy as np
 
 from trajecta.cohort.courses import Courses
 from trajecta.cohort.marker import Status
-from trajecta.methods.mixture.options import DEGREES
 from trajecta.numerics.curves import Basis
 from trajecta.numerics.mixed_model import Cases, add_squares
 from trajecta.numerics.scales import from_real
 from trajecta.runtime.arrays import Floats, offsets_of
 from trajecta.runtime.errors import TrajectaError, option
 
+_DEGREES: dict[str, int | None] = {"spline": None, "linear": 1, "quadratic": 2, "cubic": 3}
 _FEWEST_FOR_QUANTILES = 20
 
 
@@ -31,7 +31,7 @@ class MarkerDesign:
         name = courses.marker.name
         if not len(times):
             raise TrajectaError(f"No patient has a usable {name} result. Leave that marker out.")
-        degree = DEGREES[curve]
+        degree = _DEGREES[curve]
         if degree and len(np.unique(times)) <= degree:
             raise TrajectaError(
                 f"A {curve} curve needs results at {degree + 1} different times, and {name} has "

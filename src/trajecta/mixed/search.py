@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from trajecta.methods.mixture.objective import Objective, Structure
+from trajecta.mixed.objective import Objective, Structure
 from trajecta.numerics.ascent import Ascent
 from trajecta.numerics.k_means import k_means
 from trajecta.numerics.mixed_model import FINE, ROUGH, Cases, Parameters, Totals, evaluate

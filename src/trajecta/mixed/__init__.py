@@ -1,0 +1,1 @@
+"""The mixed model of patients' results. The mixture method and the verdict both fit it."""
