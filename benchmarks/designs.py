@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+import trajecta as tj
+
 # log10 viral load and the square root of CD4, at the start, middle and end of two years.
 COURSES = [
     ((4.6, 2.4, 1.8), (16, 20, 23)),  # Responds.
@@ -82,12 +84,13 @@ class Clinic:
 
     patients: int = 700
     with_cd4: bool = True
+    shares: tuple[float, ...] = (0.45, 0.25, 0.14, 0.10, 0.06)
     groups = 5
 
     def draw(self, seed):
         rng = np.random.default_rng(seed)
         rows = []
-        for patient, group in enumerate(rng.choice(5, self.patients, p=CLINIC_SHARES)):
+        for patient, group in enumerate(rng.choice(5, self.patients, p=self.shares)):
             days = np.append(0, np.cumsum(rng.uniform(70, 200, rng.integers(5, 12))))
             vl, cd4 = _clinic_course(group, days, rng)
             copies = np.round(10 ** (vl + rng.normal(0, 0.2, len(days))))
@@ -98,9 +101,6 @@ class Clinic:
             ]
         frame = pl.DataFrame(rows, ["id", "day", "vl", "cd4", "truth"], orient="row")
         return frame if self.with_cd4 else frame.drop("cd4")
-
-
-CLINIC_SHARES = (0.45, 0.25, 0.14, 0.10, 0.06)
 
 
 def _clinic_course(group, days, rng):
@@ -150,6 +150,10 @@ CLINICS = {
     "clinic": Clinic(),
     "clinic, viral load alone": Clinic(with_cd4=False),
     "small clinic": Clinic(patients=250),
+}
+MOSTLY_SUPPRESSED = {
+    "90% suppressed": Clinic(2_000, shares=(0.9, 0.04, 0.03, 0.02, 0.01)),
+    "90% suppressed, viral load alone": Clinic(2_000, False, (0.9, 0.04, 0.03, 0.02, 0.01)),
 }
 CONTINUA = {
     "skewed levels": Continuum(levels="skewed"),
@@ -223,3 +227,70 @@ class OwnPace:
 
 
 OWN_TIMING = {"episodes": Episode(), "own pace": OwnPace()}
+
+
+@dataclass(frozen=True)
+class SparseShapes:
+    """Saito's (1994) cylinder, bell and funnel in noise, seen at 20 to 31 of their 128 points."""
+
+    patients: int = 300
+    groups = 3
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        rows = []
+        for patient, group in enumerate(rng.integers(3, size=self.patients)):
+            days = np.sort(rng.choice(128, rng.integers(20, 32), replace=False)) + 1
+            rising = (days - rng.integers(16, 33)) / rng.integers(32, 97)
+            shape = [1, rising, 1 - rising][group] * ((rising >= 0) & (rising <= 1))
+            values = rng.normal(6, 1) * shape + rng.normal(size=len(days))
+            rows += [(patient, *visit, int(group)) for visit in zip(days, values, strict=True)]
+        return pl.DataFrame(rows, ["id", "day", "x", "truth"], orient="row")
+
+
+@dataclass(frozen=True)
+class Attendance:
+    """Pure noise. Patients differ only in how often they come."""
+
+    patients: int = 120
+    visits: tuple[int, ...] = (4, 28)
+    groups = 1
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(self.patients), rng.choice(self.visits, self.patients))
+        visit = np.arange(len(patient)) - np.searchsorted(patient, patient)
+        values = rng.normal(10, 1, len(patient))
+        return pl.DataFrame({"id": patient, "day": 30 * visit, "x": values}).with_columns(truth=0)
+
+
+@dataclass(frozen=True)
+class NearTheLimit:
+    """One bell-shaped group, so low that many patients are never above the assay's limit."""
+
+    patients: int = 400
+    groups = 1
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(self.patients), rng.integers(3, 12, self.patients))
+        visit = np.arange(len(patient)) - np.searchsorted(patient, patient)
+        level = rng.normal(1.6, 0.9, self.patients)[patient]
+        copies = 10 ** (level + rng.normal(0, 0.5, len(patient)))
+        results = [f"{value:.0f}" if value >= 50 else "<50" for value in copies]
+        return pl.DataFrame({"id": patient, "day": 120 * visit, "vl": results, "truth": 0})
+
+
+SHAPES = OWN_TIMING | {"sparse shapes": SparseShapes()}
+ARTEFACTS = {
+    "uneven attendance": Attendance(),
+    "uneven attendance, 40 patients": Attendance(patients=40),
+    "uneven attendance, 600 patients": Attendance(patients=600, visits=(3, 8, 30)),
+    "near the limit": NearTheLimit(),
+}
+
+
+def cohort_of(design, seed):
+    """As Trajecta reads it, with the column truth."""
+    frame = design.draw(seed)
+    return tj.read_cohort(frame, markers={"x": "linear"} if "x" in frame else None, keep="truth")
