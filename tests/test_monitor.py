@@ -419,3 +419,20 @@ def test_codes_infants_and_patients_who_were_never_tested():
         ("no usable viral load", "01", 30)
     ]
     assert len(result.assignments) + len(result.excluded) == 120
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "shown"), [("60", "9000", "9000"), ("25", ">750000", "750000")]
+)
+def test_a_lower_result_at_the_same_time_hides_no_high_one(low, high, shown):
+    days = [0, 100, 200, 200]
+    frame = pl.DataFrame({"id": "a", "day": days, "vl": ["<40", "5000", low, high]})
+    cohort = tj.read_cohort(frame, lower_limit=40)
+    monitored = tj.monitor(cohort, as_of=210)
+    classified = tj.classify(cohort, as_of=210)
+    for result in (monitored, classified):
+        row = result.assignments.row(0, named=True)
+        assert (row["who_status"], row["last_result"]) == ("unsuppressed", shown)
+    assert monitored.follow_up["reason"].to_list() == ["confirmed failure"]
+    assert monitored.assignments["pattern"].equals(classified.assignments["pattern"])
+    assert cohort.markers["vl"].values[-1] < 1_000

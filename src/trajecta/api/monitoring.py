@@ -17,6 +17,7 @@ from trajecta.cohort.days import AsOf
 from trajecta.cohort.intake import Patients
 from trajecta.evidence.accounting import exclusions_table, reading_notes
 from trajecta.methods.model import Model
+from trajecta.methods.patterns.model import PatternModel
 from trajecta.methods.patterns.naming import PATTERNS
 from trajecta.monitoring.change import NO_RESULT_YET, moves_section, trend_section
 from trajecta.monitoring.follow_up_list import follow_up_list
@@ -102,7 +103,7 @@ def monitor(
 
 def pattern_model(given: Model | str | os.PathLike[str] | None) -> Model:
     model = given if isinstance(given, Model) else load_model(given)
-    if model.kind != load_model().kind:
+    if not isinstance(model, PatternModel):
         raise TrajectaError(
             f"{option('model')} must be of viral-load patterns, and this one is a {model.kind} "
             "model. Leave it out, for the built-in one."
@@ -127,9 +128,7 @@ def _state(whole: Cohort, model: Model, options: MonitorOptions) -> Analysis:
         )
     rows = rows.insert_column(0, patients.ids.alias("patient"))
     if named.titles:
-        rows = rows.with_columns(
-            pattern_name=pl.col("pattern").cast(pl.String).replace(named.titles)
-        )
+        rows = rows.with_columns(named.titles_of(rows["pattern"]))
     # Those who were never tested count in coverage, and need following up.
     never_tested = excluded.select("patient")
     levels = indicators(pl.concat([rows, never_tested], how="diagonal"), options.risk_from)

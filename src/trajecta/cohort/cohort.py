@@ -137,6 +137,14 @@ class Cohort:
             )
         return found[0]
 
+    def at_highest(self) -> "Cohort":
+        """For a clinical status, where a mean must not hide a high viral load."""
+        markers = {
+            name: own if own.highest is None else replace(own, values=own.highest, highest=None)
+            for name, own in self.markers.items()
+        }
+        return replace(self, markers=markers)
+
     def marker_called(self, name: str) -> Marker | None:
         """By its own name, or by that of the one column that holds it."""
         sources = [source for table in self.plan.tables for source in table.results]

@@ -48,6 +48,8 @@ class Marker:
     status: Statuses
     offsets: Ints
     read_as_log10: bool = False
+    highest: Floats | None = None
+    """As `values`, but the highest of any viral loads that became one; None if none differ."""
 
     @property
     def kind(self) -> str:
@@ -84,6 +86,7 @@ class Marker:
             values=self.values[at],
             status=self.status[at],
             offsets=offsets,
+            highest=None if self.highest is None else self.highest[at],
         )
 
     def lower_limits(self) -> dict[float, int]:

@@ -57,12 +57,13 @@ def status_sections(
     cohort = patients.cohort
     is_short = _median_follow_up(viral_load) < DAYS_PER["years"]
     notes = []
-    if cohort.as_of and cohort.window:
-        # A status on a date rests on all results until then, of which a window holds only some.
+    # A status on a date rests on all results until then, of which a window holds only some.
+    needs_whole = bool(cohort.as_of and cohort.window)
+    if needs_whole or viral_load.marker.highest is not None:
+        known = (cohort.whole if needs_whole else cohort).at_highest()
         name = viral_load.marker.name
-        viral_load = Courses.of(
-            cohort.whole, name, patients.places, viral_load.coding, viral_load.scale
-        )
+        viral_load = Courses.of(known, name, patients.places, viral_load.coding, viral_load.scale)
+    if needs_whole:
         notes.append(
             f"The last result and the clinical status rest on all results to {cohort.as_of}, "
             "and the pattern on those in the window."

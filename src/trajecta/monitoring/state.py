@@ -52,7 +52,7 @@ def last_day(cohort: Cohort) -> AsOf | None:
 def with_a_result(cohort: Cohort, model: Model, fewest_patients: int = 1) -> Patients:
     """Everyone with a usable viral load, coded by the model's limits and in no window."""
     intake = replace(model.intake, min_results=1, window=Window())
-    return intake.select_new(replace(cohort.whole, min_results=None), fewest_patients)
+    return intake.select_new(replace(cohort.whole.at_highest(), min_results=None), fewest_patients)
 
 
 def viral_load_of(patients: Patients) -> Courses:

@@ -98,7 +98,7 @@ def _split_at_medians(points: Floats, order: Ints, bounds: Ints, low: Floats, hi
             for row in range(start, stop):
                 least, most = min(least, points[row, axis]), max(most, points[row, axis])
             low[node, axis], high[node, axis] = least, most
-            spread = _spread(points, axis, start, stop)
+            spread = _spread(points, axis, start, stop) if node < leaves else 0.0
             if spread > widest_spread:
                 widest, widest_spread = axis, spread
         if node < leaves:

@@ -51,6 +51,11 @@ class Groups:
             return self.titles[name]
         return f"{self.header.title()} {name}" if name.isdigit() else name[0].upper() + name[1:]
 
+    def titles_of(self, names: pl.Series) -> pl.Series:
+        """The column that goes beside these groups' names, where the user has called any."""
+        titles = {name: self.title(name) for name in self.names}
+        return names.replace_strict(titles).alias(f"{self.header}_name")
+
     def in_a_sentence(self, name: str) -> str:
         return self.titles.get(name) or (f"{self.header} {name}" if name.isdigit() else name)
 
@@ -98,10 +103,10 @@ class Membership:
 
     def title_column(self) -> dict[str, pl.Series]:
         """Each patient's group as the user calls it, if they named any."""
-        titles = pl.Series(list(map(self.groups.title, self.groups.names)))
-        return (
-            {f"{self.groups.header}_name": titles.gather(self.labels)} if self.groups.titles else {}
-        )
+        if not self.groups.titles:
+            return {}
+        titles = self.groups.titles_of(pl.Series(self.groups.names)).gather(self.labels)
+        return {titles.name: titles}
 
     def probability_columns(self) -> dict[str, Floats]:
         """That of each patient's own group, and then of every group."""

@@ -139,7 +139,16 @@ def _finish_marker(
     times, values, status = (results[column].to_numpy() for column in ("time", "value", "status"))
     for array in (times, values, status, offsets):
         array.flags.writeable = False
-    marker = Marker(name, plan, times, values, status, offsets, bool(results["log10"].any()))
+    marker = Marker(
+        name,
+        plan,
+        times=times,
+        values=values,
+        status=status,
+        offsets=offsets,
+        read_as_log10=bool(results["log10"].any()),
+        highest=results["highest"].to_numpy() if "highest" in results else None,
+    )
     return marker, MarkerAccount.of(marker, left_out + merged, conflicts)
 
 

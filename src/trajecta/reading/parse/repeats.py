@@ -30,7 +30,10 @@ def _sorted(results: pl.DataFrame) -> pl.DataFrame:
 def merge_repeats(
     results: pl.DataFrame, marker: MarkerPlan
 ) -> tuple[pl.DataFrame, Counter[str], int]:
-    """Sort by patient and time and merge repeats; count the rows that went, and the conflicts."""
+    """Sort by patient and time and merge repeats; count the rows that went, and the conflicts.
+
+    If a viral load ends up under another at its time, the column "highest" is added.
+    """
     patient, time = results["patient"].to_numpy(), results["time"].to_numpy()
     if np.any(
         (patient[1:] < patient[:-1]) | ((patient[1:] == patient[:-1]) & (time[1:] < time[:-1]))
@@ -73,4 +76,17 @@ def merge_repeats(
         }
     )
     conflicts = different.filter(pl.len().over(*_SAME, "log10") > 1).n_unique(_SAME)
+    if marker.kind == "vl":
+        highest = _highest(different, merged)
+        if (highest > merged["value"]).any():
+            columns.append(columns[0].clone().scatter(at, highest).alias("highest"))
     return results.with_columns(columns), gone, conflicts
+
+
+def _highest(results: pl.DataFrame, merged: pl.DataFrame) -> pl.Series:
+    """For each merged result, the most copies that were found at its time."""
+    same_form = [*_SAME, "log10"]
+    quantified = results.filter(pl.col("status") >= int(Status.ABOVE))
+    most = quantified.group_by(same_form).agg(highest=pl.col("value").max())
+    joined = merged.join(most, same_form, how="left", maintain_order="left")
+    return joined["highest"].fill_null(joined["value"])
