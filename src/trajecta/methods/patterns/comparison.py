@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.svm import SVC
-from sklearn.utils.parallel import Parallel, delayed
 
 from trajecta.methods.patterns import leave_one_out
+from trajecta.methods.patterns.boosting import boosted_classes
 from trajecta.methods.patterns.centres import CENTRES
 from trajecta.methods.patterns.classifiers import TREE_DEPTH, Neighbours, Radial, gini_tree
 from trajecta.methods.patterns.options import CLASSIFIER_WORDS
@@ -23,7 +23,7 @@ from trajecta.results.section import Finding, Section, sample_note
 from trajecta.results.tables import Measures
 from trajecta.runtime import progress
 from trajecta.runtime.arrays import Floats, Ints, stratified_sample
-from trajecta.runtime.tiles import thread_count
+from trajecta.runtime.tiles import map_tiles
 
 _NEIGHBOURS = {"knn5": 5, "knn7": 7, "knn9": 9}
 CLASSIFIERS = (*CENTRES, *_NEIGHBOURS, "svm", "tree", "tree5", "adaboost", "random_forest")
@@ -109,9 +109,6 @@ def _library_model(name: str, seed: int) -> Any:
         "svm": partial(SVC, kernel="linear", C=1),
         "tree": partial(gini_tree, None),
         "tree5": partial(gini_tree, TREE_DEPTH),
-        "adaboost": partial(
-            AdaBoostClassifier, n_estimators=_ENSEMBLE_SIZE, random_state=seed % 2**32
-        ),
         "random_forest": partial(RandomForestClassifier, _ENSEMBLE_SIZE, random_state=seed % 2**32),
     }
     return models[name]()
@@ -121,17 +118,12 @@ def _refit(
     name: str, points: Floats, labels: Ints, held_out: Sequence[Ints] | Ints, seed: int
 ) -> Ints:
     """Predictions for the held-out rows, and -1 for any others."""
-    # Boosting stumps is mostly Python, which threads cannot share out.
-    needs_processes = name == "adaboost" and len(held_out) > 10 * FOLDS
-    workers = Parallel(
-        thread_count(), prefer="processes" if needs_processes else "threads", return_as="generator"
-    )
-    fits = workers(delayed(_fit_predict)(name, points, labels, rows, seed) for rows in held_out)
+    tiles = [(name, points, labels, rows, seed) for rows in held_out]
     predicted = np.full(len(points), -1)
-    with progress.task(f"Refitting {name}", len(held_out)) as advance:
-        for rows, found in zip(held_out, fits, strict=True):
-            predicted[rows] = found
-            advance(1)
+    for rows, found in zip(
+        held_out, map_tiles(_fit_predict, tiles, f"Refitting {name}"), strict=True
+    ):
+        predicted[rows] = found
     return predicted
 
 
@@ -146,4 +138,6 @@ def _fit_predict(name: str, points: Floats, labels: Ints, rows: Ints, seed: int)
         return classes[
             Neighbours.fit(training, codes, _NEIGHBOURS[name]).shares(points[rows]).argmax(axis=1)
         ]
+    if name == "adaboost":
+        return classes[boosted_classes(training, codes, points[rows], _ENSEMBLE_SIZE)]
     return classes[_library_model(name, seed).fit(training, codes).predict(points[rows])]
