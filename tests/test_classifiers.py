@@ -8,15 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import f1_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import trajecta as tj
 from trajecta.methods.patterns import centres, comparison
+from trajecta.methods.patterns.boosting import boosted_classes
 from trajecta.methods.patterns.classifiers import Neighbours, Tree, gini_tree
 from trajecta.methods.patterns.features import FEATURES, Scale
 from trajecta.methods.patterns.options import CLASSIFIER_WORDS
+from trajecta.methods.patterns.unanimous import classify_many
 
 POINTS = st.lists(st.tuples(*[st.integers(0, 4)] * 3), min_size=1, max_size=9).map(
     lambda rows: np.array(rows) / 4
@@ -83,6 +86,34 @@ def test_saved_forms_predict_as_scikit_learn_does():
         Neighbours.fit(points, labels).shares(new),
         KNeighborsClassifier(5).fit(points, labels).predict_proba(new),
     )
+
+
+@pytest.mark.parametrize(("count", "rounds"), [(300, 1), (300, 7), (500, 60)])
+def test_boosting_predicts_as_scikit_learn_does(count, rounds):
+    points, labels = blobs(count)
+    points[:, 1] = points[:, 1].round(1)  # Equal values are never parted.
+    new = np.random.default_rng(1).normal(0.1, 0.3, (500, 4))
+    expected = AdaBoostClassifier(n_estimators=rounds).fit(points, labels).predict(new)
+    assert boosted_classes(points, labels, new, rounds).tolist() == expected.tolist()
+
+
+def test_boosting_ends_with_a_perfect_stump_or_a_useless_one():
+    points = np.array([[0.0], [1.0], [3.0]])
+    assert boosted_classes(points, np.array([1, 1, 0]), points + 1.1, 9).tolist() == [1, 0, 0]
+    assert boosted_classes(0 * points[:2], np.array([1, 0]), points, 9).tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_settling_crowds_of_points_changes_no_vote(seed):
+    rng = np.random.default_rng(seed)
+    axes = 1 + seed % 2
+    exemplars = rng.random((40 * 10**axes, axes))
+    labels = np.digitize(exemplars.mean(axis=1), [0.02, 0.3, 0.33, 0.7])
+    labels[rng.integers(len(labels), size=10)] = 1
+    points = rng.uniform(-0.1, 1.1, (60_000, axes))
+    for k in (1, 5):
+        expected = KNeighborsClassifier(k).fit(exemplars, labels).predict(points)
+        assert (classify_many(Neighbours.fit(exemplars, labels, k), points) == expected).all()
 
 
 @pytest.mark.parametrize("name", [*comparison.CLASSIFIERS[:11], "random_forest"])

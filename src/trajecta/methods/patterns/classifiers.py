@@ -109,11 +109,11 @@ class Neighbours(_Saved, dict=True):
         return cls(points[kept], labels[kept], min(k, len(kept)))
 
     @cached_property
-    def _index(self) -> Any:
+    def index(self) -> Any:
         return cKDTree(self.exemplars, balanced_tree=False)
 
     def shares(self, points: Floats) -> Floats:
-        nearest = self._index.query(points, self.k)[1].reshape(len(points), -1)
+        nearest = self.index.query(points, self.k)[1].reshape(len(points), -1)
         return vote(self.labels[nearest], self.labels.max() + 1)
 
 

@@ -8,11 +8,12 @@ import polars as pl
 
 from trajecta.cohort.intake import Patients
 from trajecta.cohort.timeline import Timeline
-from trajecta.methods.patterns.classifiers import Classifier, Neighbours, classify
+from trajecta.methods.patterns.classifiers import Neighbours
 from trajecta.methods.patterns.contradictions import fitting_patterns
 from trajecta.methods.patterns.features import FEWEST_RESULTS, Scale, course_features
 from trajecta.methods.patterns.naming import NAMES, PATTERNS, places_of
 from trajecta.methods.patterns.training import Training
+from trajecta.methods.patterns.unanimous import classify_many
 from trajecta.numerics.series import SeriesSet
 from trajecta.results.figures import Chart
 from trajecta.results.membership import Groups
@@ -43,11 +44,11 @@ class States:
 
     @classmethod
     def of(
-        cls, copies: SeriesSet, scale: Scale, classifier: Classifier, classes: Sequence[str]
+        cls, copies: SeriesSet, scale: Scale, classifier: Neighbours, classes: Sequence[str]
     ) -> "States":
         last = np.flatnonzero(places_in_runs(copies.offsets) >= FEWEST_RESULTS - 1)
         features = course_features(copies, at_each_result=True)
-        classified = places_of(classes)[classify(classifier, scale.apply(features))]
+        classified = places_of(classes)[classify_many(classifier, scale.apply(features))]
         return cls(
             labels=fitting_patterns(copies, classified, last),
             classified=classified,
