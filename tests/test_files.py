@@ -112,6 +112,10 @@ def test_sheets():
     with refused("Choose one with --sheet"):
         tj.read_cohort(workbook(A=labs, B=labs))
     assert len(tj.read_cohort("labs.xlsx", sheet="B")) == 1
+    workbook(A=labs, Notes=[["Read me"]], B=[["vl", "id", "day"], [50, 8, 0], [70, 7, 400]])
+    both = tj.read_cohort("labs.xlsx", sheet=["A", "B"])
+    assert results(both, "patient", "time") == [("7", 0), ("7", 9.5), ("7", 400), ("8", 0)]
+    assert results(tj.read_cohort("labs.xlsx", plan=both.plan)) == results(both)
     with refused("has no sheet 'C'"):
         tj.read_cohort("labs.xlsx", sheet="C")
     with refused("column 'vl', row 6"):

@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from helpers import labels, read, refused, results, written
+from helpers import asked, labels, read, refused, results, written
 from hypothesis import given
 from hypothesis import strategies as st
 from writers import FORMATS, LAYOUTS
@@ -207,3 +207,20 @@ def test_columns_can_be_named():
 def test_what_is_missing_or_ambiguous(text, options, message):
     with refused(message):
         read(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("when", "what"),
+    [("vl#_date", "vl#"), ("VL# date", "VL# result"), ("vl_#_sample_date", "vl_#_value")],
+)
+def test_pairs_whose_visit_stands_in_the_middle_of_the_header(when, what):
+    header = ",".join(name.replace("#", visit) for visit in "12" for name in (when, what))
+    cohort = read(f"id,{header}\na,2020-01-15,5000,2020-01-25,TND\nb,2020-01-16,70,,")
+    assert results(cohort, "time", "value") == [(18_276, 5_000), (18_286, None), (18_277, 70)]
+
+
+def test_dates_that_cannot_be_paired_with_numbered_results_are_not_passed_over():
+    text = "id,date_a,vl1,date_b,vl2\na,2020-01-15,5000,2020-01-25,TND"
+    error = asked(text)
+    assert "may be the visits' dates" in str(error)
+    assert results(read(text, **error.answers), "time") == [(1,), (2,)]

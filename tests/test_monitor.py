@@ -391,13 +391,67 @@ def test_two_failing_sites_do_not_hide_each_other():
     assert np.flatnonzero(is_low).tolist() == [0, 1]
 
 
-def test_one_mistyped_year_does_not_make_everyone_overdue():
+@pytest.mark.parametrize("slips", [1, 12])
+def test_mistyped_years_do_not_make_everyone_overdue(slips):
     frame = programme(300)
-    slip = frame.head(1).with_columns(collection_date=date(2025, 12, 10))
+    dates = [date(2025, 12, 10) - timedelta(27 * at) for at in range(slips)]
+    slip = frame[[0] * slips].with_columns(collection_date=pl.Series(dates))
     for analyse in (tj.monitor, lambda rows: tj.find_patterns(rows, resamples=0)):
         clean, slipped = (analyse(rows) for rows in (frame, pl.concat([frame, slip])))
         assert clean.assignments["who_status"][1:].equals(slipped.assignments["who_status"][1:])
     assert "left out as slips" in " ".join(tj.monitor(pl.concat([frame, slip])).notes)
+
+
+def test_a_study_that_winds_down_keeps_its_last_results():
+    rng = np.random.default_rng(0)
+    days = rng.integers(0, 700, (400, 1)) + rng.gamma(4, 45, (400, 6)).cumsum(axis=1).astype(int)
+    rows = {"id": np.repeat(np.arange(400), 6), "date": np.datetime64("2015-01-01") + days.ravel()}
+    frame = pl.DataFrame(rows).with_columns(vl=pl.lit("TND"))
+    slip = frame.head(1).with_columns(date=date(2024, 5, 5))
+    for rows in (frame, pl.concat([frame, slip])):
+        assert tj.monitor(rows).assignments["last_result_date"].max() == frame["date"].max()
+
+
+@pytest.mark.parametrize("way", ["option", "plan", "plan of another file"])
+def test_patients_who_are_no_longer_in_care_count_nowhere(way):
+    frame = programme(200)
+    number = pl.col("patient_id").str.slice(4).cast(int)
+    outcome = pl.when(number % 4 == 0).then(pl.lit("Died")).otherwise(pl.lit("In care"))
+    frame = frame.with_columns(outcome=outcome)
+    expected = tj.monitor(frame.filter(outcome="In care"), as_of=TODAY, by="site")
+    files = [frame]
+    if way == "plan of another file":
+        files = [frame.drop("outcome"), frame.select("patient_id", "outcome").unique()]
+    cohort = tj.read_cohort(*files, keep=["outcome"])
+    if way != "option":
+        cohort.plan.save("plan.toml")
+        with Path("plan.toml").open("a") as plan:
+            plan.write('[[tables.leave_out]]\ncolumn = "outcome"\nvalues = ["died"]\n')
+        cohort = tj.read_cohort(*files, keep=["outcome"], plan="plan.toml")
+    leave_out = ["outcome=died"] if way == "option" else []
+    found = tj.monitor(cohort, as_of=TODAY, by="site", leave_out=leave_out)
+    assert found.follow_up.equals(expected.follow_up)
+    for name in ("indicators", "by_site", "trend"):
+        assert found.tables[name].equals(expected.tables[name])
+    dead = frame.filter(pl.col("collection_date") <= TODAY, outcome="Died")["patient_id"]
+    left_out = found.excluded.filter(pl.col("reason").str.starts_with("left out"))
+    assert set(left_out["patient"]) == set(dead)
+
+
+def test_leaving_goes_by_the_latest_value_on_the_day():
+    rows = {"id": list("aabb"), "day": [0, 200, 0, 200], "vl": "TND", "exit": [0.0, 1, 1, 0]}
+    for day, stays in ((100, "a"), (300, "b")):
+        result = tj.monitor(pl.DataFrame(rows), as_of=day, leave_out="exit=1")
+        assert result.assignments["patient"].to_list() == [stays]
+    with refused("No patient has exit=7"):
+        tj.monitor(pl.DataFrame(rows), leave_out="exit=7")
+    with refused("--leave-out outcome=Died"):
+        tj.monitor(pl.DataFrame(rows), leave_out="exit")
+
+
+def test_results_that_cannot_be_used_are_counted_to_the_day():
+    frame = frame_of({"a": ["TND", "Detected", None, "Failed", "Failed"]})
+    assert "with no number: 2." in " ".join(tj.monitor(frame, as_of=600).notes)
 
 
 def test_codes_infants_and_patients_who_were_never_tested():

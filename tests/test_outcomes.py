@@ -101,3 +101,9 @@ def test_requests_that_would_mislead():
     ]:
         with refused(message):
             analysed(cohort, **options)
+
+
+def test_the_words_that_count_as_censored_are_shown_but_not_published():
+    result = analysed(event="status=dead", event_time="end")
+    assert "These statuses count as censored: 'alive', 'moved'." in result.notes
+    assert "moved" not in " ".join(result.with_min_cell(5).notes)

@@ -3,7 +3,7 @@ from datetime import date, datetime, timedelta
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import read, refused, results, written
+from helpers import asked, read, refused, results, written
 
 import trajecta as tj
 
@@ -233,3 +233,23 @@ def test_shuffled_rows_are_sorted_whatever_the_span_of_times(step):
     export = pl.DataFrame(rows, ["id", "time", "vl"], orient="row")
     cohort = tj.read_cohort(export.sample(fraction=1, shuffle=True, seed=0))
     assert cohort.to_frame()["value"].to_list() == export["vl"].to_list()
+
+
+@pytest.mark.parametrize("header", ["date_of_last_vl", "last_vl_date"])
+def test_a_result_that_is_carried_on_to_later_visits_does_not_count_at_each(header):
+    rows = ["2020-01-15,5000,2020-01-15", "2020-01-15,5000,2020-06-20", "2020-07-14,60,2020-09-20"]
+    text = "\n".join([f"id,{header},vl,visit_date", *(f"a,{row}" for row in rows)])
+    assert results(read(text, **asked(text).answers), "value") == [(5_000,), (60,)]
+    assert len(results(read(text, ignore=header))) == 3
+    # The same on all of a patient's rows, it only sums them up.
+    assert len(results(read(text.replace("2020-07-14", "2020-01-15")))) == 3
+
+
+def test_results_without_a_collection_date_may_take_that_of_the_test():
+    text = "id,sample_date,vl,date_tested\na,2020-01-15,5000,2020-01-20\na,,60,2020-01-25\n"
+    text += "a,2020-02-14,70,2020-02-19\n"
+    cohort = read(text, **asked(text).answers)
+    assert results(cohort, "time") == [(18_276,), (18_286,), (18_306,)]
+    assert results(read(text, plan=cohort.plan)) == results(cohort)
+    assert read(text, ignore="date_tested").account.left_out == {"no time": 1}
+    assert read(text.replace(",60,", ",,")).account.left_out == {"missing result": 1}

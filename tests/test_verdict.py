@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from designs import Clinic, Continuum, Design, Falling, NearTheLimit, cohort_of
-from helpers import linear, viral_loads
+from helpers import frame_of, linear, viral_loads
 
 import trajecta as tj
 from trajecta.evidence.ungrouped import Ungrouped
@@ -163,3 +163,11 @@ def test_the_steps_of_a_score_are_no_groups(seed):
     levels = rng.normal(1, 0.6, 600)
     scores = [rng.normal(one, 0.3, rng.integers(6, 11)).round().clip(0) for one in levels]
     assert support(linear(dict(enumerate(scores))), "map") == "none"
+
+
+def test_noise_is_no_trough_in_a_group_that_is_noisier_than_the_cohort():
+    rng = np.random.default_rng(0)
+    courses = {f"low{at}": ["TND"] * 9 for at in range(200)}
+    courses |= {f"high{at}": (10 ** rng.normal(4.4, 0.4, 9)).round() for at in range(60)}
+    groups = tj.cluster_trajectories(frame_of(courses), 2, resamples=0).tables["groups"]
+    assert "stays near" in groups["description"][1]

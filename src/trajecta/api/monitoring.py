@@ -14,13 +14,16 @@ from trajecta.api.result import Result
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.cutting import known_by
 from trajecta.cohort.days import AsOf
+from trajecta.cohort.headers import undated
 from trajecta.cohort.intake import Patients
 from trajecta.evidence.accounting import exclusions_table, reading_notes
+from trajecta.evidence.conditions import Condition
 from trajecta.methods.model import Model
 from trajecta.methods.patterns.model import PatternModel
 from trajecta.methods.patterns.naming import PATTERNS
 from trajecta.monitoring.change import NO_RESULT_YET, moves_section, trend_section
 from trajecta.monitoring.follow_up_list import follow_up_list
+from trajecta.monitoring.in_care import left_out, unusable_results, without_leavers
 from trajecta.monitoring.indicators import indicators
 from trajecta.monitoring.options import MonitorOptions
 from trajecta.monitoring.overview import STATUSES, overview_section, status_membership, status_sizes
@@ -39,7 +42,6 @@ from trajecta.publish.analysis import Analysis
 from trajecta.reading.read import CohortLike, as_cohort
 from trajecta.results.section import READING, Section
 from trajecta.runtime import progress
-from trajecta.runtime.arrays import Ints
 from trajecta.runtime.errors import TrajectaError, option
 from trajecta.runtime.options import naming_slips, options_from
 from trajecta.runtime.tiles import using_threads
@@ -51,6 +53,7 @@ def monitor(
     *,
     as_of: date | str | float | None = None,
     by: Sequence[str] = (),
+    leave_out: Sequence[str] = (),
     since: date | str | float | None = None,
     model: Model | str | os.PathLike[str] | None = None,
     test_every: str | float = MonitorOptions.test_every,
@@ -72,6 +75,8 @@ def monitor(
         last one in the file.
     by : list of str, optional
         Columns such as site, sex or age. Each patient's latest value counts, and ages are banded.
+    leave_out : list of str, optional
+        Patients who are no longer in care, by their latest value, as in "outcome=Died,Moved".
     since : date, str or float, optional
         Also show who has moved between statuses and patterns since then.
     model : Model or path, optional
@@ -103,7 +108,7 @@ def monitor(
 
 def pattern_model(given: Model | str | os.PathLike[str] | None) -> Model:
     model = given if isinstance(given, Model) else load_model(given)
-    if not isinstance(model, PatternModel):
+    if model.kind != PatternModel.kind:
         raise TrajectaError(
             f"{option('model')} must be of viral-load patterns, and this one is a {model.kind} "
             "model. Leave it out, for the built-in one."
@@ -114,10 +119,12 @@ def pattern_model(given: Model | str | os.PathLike[str] | None) -> Model:
 def _state(whole: Cohort, model: Model, options: MonitorOptions) -> Analysis:
     whole.require_days("monitoring")
     schedule = Schedule.of(options)
-    whole = whole.with_columns(options.by)
+    leavers = list(map(Condition.parse, options.leave_out))
+    whole = whole.with_columns([*options.by, *(one.column for one in leavers)])
     cohort, notes = _on_the_day(whole, options)
+    cohort = without_leavers(cohort, leavers)
     patients = with_a_result(cohort, model)
-    untested, excluded = _left_out(patients)
+    excluded, untested = left_out(patients)
     strata = strata_of(patients.cohort, np.append(patients.places, untested), list(options.by))
     viral_load = viral_load_of(patients)
     named = PATTERNS.called(model.names)
@@ -130,7 +137,7 @@ def _state(whole: Cohort, model: Model, options: MonitorOptions) -> Analysis:
     if named.titles:
         rows = rows.with_columns(named.titles_of(rows["pattern"]))
     # Those who were never tested count in coverage, and need following up.
-    never_tested = excluded.select("patient")
+    never_tested = cohort.ids.gather(untested).to_frame("patient")
     levels = indicators(pl.concat([rows, never_tested], how="diagonal"), options.risk_from)
     membership = status_membership(rows["who_status"]).without_empty()
     sections = [
@@ -162,7 +169,11 @@ def _state(whole: Cohort, model: Model, options: MonitorOptions) -> Analysis:
         Section(
             READING,
             [exclusions_table(replace(patients, excluded=excluded))],
-            notes=[*notes, *reading_notes(cohort.account)],
+            notes=[
+                *notes,
+                *unusable_results(cohort, viral_load.marker.name),
+                *reading_notes(cohort.account),
+            ],
             patient_files={"follow_up": follow_up_list(everyone, list(own), options.risk_from)},
         )
     )
@@ -202,16 +213,6 @@ def _on_the_day(whole: Cohort, options: MonitorOptions) -> tuple[Cohort, list[st
     return replace(whole, as_of=day, unwindowed=unwindowed), notes
 
 
-def _left_out(patients: Patients) -> tuple[Ints, pl.DataFrame]:
-    """Their places and reasons. Of those whose first row was still to come, nothing was known."""
-    cohort = patients.cohort
-    places = np.delete(np.arange(len(cohort)), patients.places)
-    if cohort.as_of is None:
-        return places, patients.excluded
-    is_known = ~cohort.as_of.leaves_out(cohort.first_seen[places])
-    return places[is_known], patients.excluded.filter(is_known)
-
-
 def _earlier(
     whole: Cohort, model: Model, patients: Patients, options: MonitorOptions, schedule: Schedule
 ) -> tuple[AsOf, pl.DataFrame]:
@@ -243,12 +244,17 @@ def _settings(options: MonitorOptions, schedule: Schedule, by: list[str], model:
         f"Patients with three or more results were given a pattern of Farooq et al. (2018)"
         f"{window}, by a fixed model, so that a label changes only with new results."
     )
+    left = "; ".join(map(undated, options.leave_out))
+    counted = "Everyone in the file counts, whether or not they are still in care."
+    if left:
+        counted = f"Patients whose latest record had {left} were left out."
     settings = {
         "by": by,
+        "leave_out": list(map(undated, options.leave_out)),
         "since": options.since and str(options.since),
         "test_every": schedule.routine,
         "retest_after": schedule.after_high,
         "risk_from": options.risk_from,
         **model.settings,
     }
-    return Section(methods=[methods], settings=settings)
+    return Section(methods=[counted, methods], settings=settings)

@@ -36,7 +36,7 @@ _COMMON = {
     "cluster": ("k", *_OF_ANY_ANALYSIS),
     "mixture": ("k", *_OF_ANY_ANALYSIS),
     "classify": ("model", *_OF_ANY_ANALYSIS),
-    "monitor": ("out", "as_of", "by", "since", *_PUBLISHING, "overwrite"),
+    "monitor": ("out", "as_of", "by", "leave_out", "since", *_PUBLISHING, "overwrite"),
 }
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -35,9 +35,9 @@ def _flags(one: Field[Any]) -> list[Decorator]:
                 is_flag=True,
                 expose_value=False,
                 callback=partial(_switch, one.name, value),
-                help=about["help"] if at == 0 else f"As {name}, with {value}.",
+                help=text,
             )
-            for at, (switch, value) in enumerate(about["switches"].items())
+            for switch, (value, text) in about["switches"].items()
         ]
     if bool in kinds:
         return [cloup.option(f"{name}/--no-{name[2:]}", default=None, help=about["help"])]
@@ -164,7 +164,7 @@ reading = cloup.option_group(
     cloup.option(
         "--result-map", metavar="FILE", help="A CSV of your spellings and their meanings."
     ),
-    cloup.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    _repeatable("--sheet", metavar="NAME", help="The workbook's sheet. Repeatable."),
     cloup.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252."),
     cloup.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
     cloup.option("--id-case", type=_ID_RULES, help="For ids that differ only in letter case."),

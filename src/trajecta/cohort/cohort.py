@@ -13,7 +13,7 @@ from trajecta.cohort.account import Account
 from trajecta.cohort.days import AsOf, TimeAxis, Window
 from trajecta.cohort.marker import Marker, Status
 from trajecta.cohort.plan import ReadPlan, TimeUnit
-from trajecta.runtime.arrays import Floats
+from trajecta.runtime.arrays import Bools, Floats
 from trajecta.runtime.errors import TrajectaError, option, quoted
 
 
@@ -89,6 +89,10 @@ class Cohort:
     plan: ReadPlan
     inputs: Inputs
     origin_stated: bool
+    set_aside: Mapping[str, Bools]
+    """For each reason, the patients whom the user does not want counted."""
+    unusable_times: Mapping[str, Floats]
+    """Of each marker's cells that have words such as "Failed" in place of a result."""
     as_of: AsOf | None = None
     unwindowed: "Cohort | None" = None
     column_labels: Mapping[str, str] = field(default_factory=dict)

@@ -16,6 +16,12 @@ from trajecta.runtime.errors import TrajectaError, option
 
 _RESULTS_FOR_A_RATE = 50
 _LONGEST_USUAL_GAP = 45
+_MOST_STRAY_SHARE = 0.02
+_LEAP_OF_A_SLIP = 270
+_WINDING_DOWN = 3
+"""How many times rarer than midway the late results of such a study are."""
+_CLIFF = 10
+"""How many times rarer results become after the end."""
 
 
 def first_times(markers: Iterable[Marker]) -> Floats:
@@ -87,18 +93,28 @@ def _without(cohort: Cohort, reasons: Callable[[Marker], dict[str, Bools]]) -> C
 
 
 def export_time(cohort: Cohort) -> float:
-    """The time of the last result, leaving aside a few that lie far after all the others.
+    """The time at which results cease, leaving aside a few that lie thinly far beyond it.
 
-    One mistyped year would otherwise make everyone look lost to follow-up.
+    A mistyped year or a swapped month would otherwise make everyone look lost to follow-up.
     """
     times = np.concatenate([marker.times for marker in cohort.whole.markers.values()])
-    strays = max(2, len(times) // 1_000)
-    if len(times) < strays + _RESULTS_FOR_A_RATE:
+    most_strays = max(2, int(_MOST_STRAY_SHARE * len(times)))
+    usual = max(_RESULTS_FOR_A_RATE, most_strays)
+    if len(times) < most_strays + usual:
         return float(times.max())
-    latest = np.sort(
-        np.partition(times, -strays - _RESULTS_FOR_A_RATE)[-strays - _RESULTS_FOR_A_RATE :]
-    )
-    usual_gap = np.ptp(latest[:_RESULTS_FOR_A_RATE]) / _RESULTS_FOR_A_RATE
-    tail = latest[_RESULTS_FOR_A_RATE - 1 :]
-    leaps = np.flatnonzero(np.diff(tail) > max(_LONGEST_USUAL_GAP, 30 * usual_gap))
-    return float(tail[leaps[0] if len(leaps) else -1])
+    latest = np.sort(np.partition(times, -most_strays - usual)[-most_strays - usual :])
+    usual_gap = max(np.ptp(latest[:usual]), 1) / usual
+    candidates = latest[usual - 1 :]
+    reach = max(_LONGEST_USUAL_GAP, 30 * usual_gap)
+    first_quartile, third_quartile = np.quantile(times, [0.25, 0.75])
+    central_gap = max(third_quartile - first_quartile, 1) / (len(times) / 2)
+    if usual_gap > _WINDING_DOWN * central_gap:  # Then the true last results are thin too.
+        leaps = np.flatnonzero(np.diff(candidates) > max(reach, _LEAP_OF_A_SLIP))
+        return float(candidates[leaps[0] if len(leaps) else -1])
+    # The likeliest end leaves the emptiest stretch after it.
+    expected_after = (latest[-1] - candidates) / usual_gap
+    found_after = np.arange(len(candidates))[::-1]
+    end = candidates[np.argmax(expected_after - _CLIFF * found_after)]
+    before, after = np.diff(np.searchsorted(latest, [end - reach, end, end + reach], "right"))
+    is_a_cliff = latest[-1] - end > reach and before >= _CLIFF * after
+    return float(end if is_a_cliff else latest[-1])

@@ -168,7 +168,7 @@ def _with_enough(
     within = " in the window" if cohort.window else ""
     if cohort.as_of:
         within += f" by {cohort.as_of}"
-    reasons = {}
+    reasons = dict(cohort.set_aside)
     if cohort.window.origin_column:
         reasons[f"no {cohort.window.origin} to count days from"] = np.isnan(cohort.origins)
     if not needed:

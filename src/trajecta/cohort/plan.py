@@ -126,13 +126,22 @@ class Source(_Part, frozen=True, kw_only=True):
         return [*several, *filter(None, single)]
 
 
+BY_THE_PLAN = "left out by the plan"
+VOIDED = "voided or rejected"
+
+
 class RowRule(_Part, frozen=True, kw_only=True):
     """Results are left out, and counted, where a column has one of these values."""
 
     column: str
     values: list[str | float]
-    reason: str = "left out by the plan"
+    reason: str = BY_THE_PLAN
     marker: str | None = None
+
+    @property
+    def is_about_patients(self) -> bool:
+        """Whether it says who does not count, and not that a sample failed or is of no use."""
+        return self.marker is None and self.reason != VOIDED
 
 
 class TablePlan(_Part, frozen=True, kw_only=True):
@@ -193,7 +202,7 @@ class ReadPlan(_Part, frozen=True, kw_only=True):
     """
 
     format: int = FORMAT
-    sheet: str | None = None
+    sheet: str | list[str] | None = None
     encoding: str | None = None
     id_case: IdRule | None = None
     id_zeros: IdRule | None = None

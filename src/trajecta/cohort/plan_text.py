@@ -13,7 +13,7 @@ _OPENING = """\
 # For each part: its keys in order, each with what it means and, for some, an example.
 _PLAN = {
     "format": ("", None),
-    "sheet": ("The workbook's sheet.", None),
+    "sheet": ("The workbook's sheets.", None),
     "encoding": ("", None),
     "id_case": ('Ids that differ only in case are the "same" or "distinct".', None),
     "id_zeros": ('007 in one file and 7 in another are the "same" or "distinct".', None),

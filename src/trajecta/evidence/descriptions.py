@@ -39,6 +39,7 @@ class _Course:
     peaks_first: bool
     mean: float
     results: float
+    noise: float
     patients: int
     """The fewest behind any of them."""
 
@@ -67,8 +68,17 @@ class _Course:
             peaks_first=bool(peaks_first),
             mean=np.median(series.means(values)),
             results=results,
+            noise=_noise(series),
             patients=patients,
         )
+
+
+def _noise(series: SeriesSet) -> float:
+    """The standard deviation from one result to the next. A steady trend is no noise."""
+    jumps = np.diff(series.values)[series.follows(np.ones(len(series.values), bool))[1:]]
+    if not len(jumps):
+        return 0.0
+    return float(np.median(np.abs(jumps - np.median(jumps)))) / _MEDIAN_JUMP_IN_SDS
 
 
 def _periods(series: SeriesSet) -> list[Floats]:
@@ -91,14 +101,13 @@ class _Teller:
         # Clipped, or one typing error would make every change look small.
         spread = series.values.clip(*np.quantile(series.values, [0.025, 0.975])).std()
         self.step = _VIRAL_LOAD_STEP if is_viral_load else _STEP_IN_SDS * spread
-        jumps = np.diff(series.values)[series.follows(np.ones(len(series.values), bool))[1:]]
-        # A steady trend is no noise.
-        self.noise = np.median(np.abs(jumps - np.median(jumps))) if len(jumps) else 0.0
-        self.noise /= _MEDIAN_JUMP_IN_SDS
+        self.noise = _noise(series)
 
     def course(self, course: _Course) -> str:
         # The extremes of noise alone widen with the number of results.
-        excursion = self.step + self.noise * np.sqrt(2 * np.log(course.results))
+        # Where most patients stay under a limit, the cohort's noise is less than this group's.
+        noise = max(self.noise, min(course.noise, self.step))
+        excursion = self.step + noise * np.sqrt(2 * np.log(course.results))
         extremes = []
         if course.highest - max(course.start, course.end) > excursion:
             extremes.append(course.highest)

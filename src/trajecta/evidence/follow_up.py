@@ -10,9 +10,9 @@ from trajecta.cohort.courses import in_a_sentence
 from trajecta.cohort.days import DAYS_PER, is_after
 from trajecta.cohort.intake import Patients
 from trajecta.cohort.timeline import Timeline
-from trajecta.results.tabulation import as_text
+from trajecta.evidence.conditions import Condition
 from trajecta.runtime.arrays import Bools, Floats
-from trajecta.runtime.errors import TrajectaError, option, quoted
+from trajecta.runtime.errors import TrajectaError, option
 
 _LIFETIME = 120 * DAYS_PER["years"]
 _MOST_WITHOUT_A_TIME = 0.1
@@ -98,29 +98,13 @@ class Event:
 
 
 def _check_values(cohort: Cohort, definition: str, name: str) -> None:
-    """A code may be absent from one cohort, but an absent word is likelier a slip."""
-    column, _, listed = definition.partition("=")
-    values = listed.split(",")
-    absent = [one for one in values if not _has(cohort, f"{column}={one}").any()]
-    if absent and (absent == values or cohort.column(column).dtype == pl.String):
-        known = as_text(cohort.column(column).drop_nulls().unique().sort())
-        raise TrajectaError(
-            f"No patient has {column}={absent[0]}. Check the value in {option(name)}. The column "
-            f"has {quoted(known, 8)}."
-        )
+    condition = Condition.parse(definition)
+    condition.check(cohort.column(condition.column), name)
 
 
 def _has(cohort: Cohort, definition: str) -> Bools:
-    name, _, listed = definition.partition("=")
-    column = cohort.column(name)
-    wanted = pl.Series(listed.split(",")).str.strip_chars()
-    if column.dtype == pl.String:
-        column = column.str.to_lowercase()
-        wanted = wanted.str.to_lowercase()
-        if column.drop_nulls().is_in(["true", "false"]).all():
-            wanted = wanted.replace({"1": "true", "0": "false"})
-    wanted = wanted.cast(column.dtype, strict=False)
-    return column.is_in(wanted.implode()).fill_null(False).to_numpy()
+    condition = Condition.parse(definition)
+    return condition.holds(cohort.column(condition.column))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +121,8 @@ class FollowUp:
     competed: Bools
     at_risk: Bools
     lacks_a_status: Bools
+    censoring_words: list[str]
+    """The status's other values, if they are words: one may be another spelling of the event."""
     timeline: Timeline
     """For times since the landmark."""
     landmark_in_words: str
@@ -155,6 +141,10 @@ class FollowUp:
         at_risk = is_after(landmark, ends, origins, cohort.axis == "dates")
         days = (ends - origins).round(8)  # Tied times stay tied, whatever their origins.
         last = days[at_risk].max(initial=landmark)
+        statuses = cohort.column(event.column).gather(patients.places)
+        others = (
+            statuses.filter(at_risk & is_known & ~happened & ~competed).drop_nulls().unique().sort()
+        )
         return cls(
             event=event,
             name=in_a_sentence(cohort.column_labels.get(event.column, "the event")),
@@ -163,7 +153,8 @@ class FollowUp:
             happened=happened & is_known & at_risk,
             competed=competed & is_known & at_risk,
             at_risk=at_risk,
-            lacks_a_status=cohort.column(event.column).is_null().to_numpy()[patients.places],
+            lacks_a_status=statuses.is_null().to_numpy(),
+            censoring_words=others.to_list() if others.dtype == pl.String else [],
             timeline=Timeline(Timeline.spanning(cohort, landmark, last).unit, "the landmark"),
             landmark_in_words=Timeline.of(patients).moment(landmark),
         )

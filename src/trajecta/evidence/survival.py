@@ -15,6 +15,7 @@ from trajecta.results.membership import Membership
 from trajecta.results.section import EVENTS, FURTHER, Finding, Section
 from trajecta.results.tables import AtRisk, CrossCounts, SurvivalCurve, SurvivalCurves, tidy_counts
 from trajecta.runtime.arrays import Bools, Floats, Ints, cross_table
+from trajecta.runtime.errors import quoted
 
 _MOST_STEPS = 2_000
 
@@ -83,11 +84,14 @@ def _gaps(follow_up: FollowUp) -> list[Finding]:
             (follow_up.lacks_a_status & follow_up.at_risk).sum()
         ),
     }
-    return [
+    gaps = [
         Finding(None, count, f"Some patients {what}: {count:,}.")
         for what, count in counts.items()
         if count
     ]
+    if len(words := follow_up.censoring_words) > 1:
+        gaps.append(Finding(None, words, f"These statuses count as censored: {quoted(words)}."))
+    return gaps
 
 
 def _events_table(follow_up: FollowUp, membership: Membership) -> CrossCounts:

@@ -14,6 +14,9 @@ class MonitorOptions:
         None, "Use nothing after this date (or day). By default, the last.", metavar="DATE"
     )
     by: Sequence[str] = setting((), "A column such as site, sex or age.", metavar="COL")
+    leave_out: Sequence[str] = setting(
+        (), "Patients who are no longer in care, as in outcome=Died,Moved.", metavar="COL=VALUES"
+    )
     since: date | str | float | None = setting(
         None, "Show who has moved since this date (or day).", metavar="DATE"
     )
@@ -25,8 +28,12 @@ class MonitorOptions:
     jobs: int | None = setting(None, "Threads. By default, one per core.", least=1)
 
     def __post_init__(self) -> None:
-        if isinstance(self.by, str):
-            object.__setattr__(self, "by", [self.by])
+        for name in ("by", "leave_out"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, [getattr(self, name)])
         check_options(self)
+        if not all("=" in one for one in self.leave_out):
+            example = option("leave_out", ["outcome=Died"])
+            raise TrajectaError(f"Give a column and its values, as in {example}.")
         if self.risk_from > 1:
             raise TrajectaError(f"{option('risk_from')} is a chance, from 0 to 1, such as 0.2.")

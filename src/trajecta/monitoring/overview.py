@@ -80,8 +80,7 @@ def overview_section(
         "Each patient's status is that of their last viral load within 15 months, by the WHO's "
         f"bands. A test is overdue after {schedule.routine:g} days, or {schedule.after_high:g} "
         "days after a result over 1,000 copies/mL. Confirmed failure is a last result over 1,000 "
-        "that ends an unbroken run of such results over at least 90 days. Everyone in the file "
-        "counts, whether or not they are still in care."
+        "that ends an unbroken run of such results over at least 90 days."
     ]
     notes = [INTENDED_USE]
     if "overdue" not in levels.columns:

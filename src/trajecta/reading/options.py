@@ -42,7 +42,7 @@ class ReadOptions:
     units: Mapping[str, float] = field(default_factory=dict)
     lower_limit: float | None = field(default=None, metadata={"least": 0})
     min_results: int | None = field(default=None, metadata={"least": 1})
-    sheet: str | None = None
+    sheet: Sequence[str] = ()
     encoding: str | None = None
     decimal: DecimalMark | None = None
     id_case: IdRule | None = None
@@ -56,7 +56,7 @@ class ReadOptions:
     keep_times: Sequence[str] | Mapping[str, TimeUnit | None] = ()
 
     def __post_init__(self) -> None:
-        for name in ("id", "use", "ignore", "keep", "keep_times", "markers"):
+        for name in ("id", "sheet", "use", "ignore", "keep", "keep_times", "markers"):
             if isinstance(getattr(self, name), str):
                 self._set(name, [getattr(self, name)])
         if isinstance(self.markers, Collection) and not isinstance(self.markers, Mapping):

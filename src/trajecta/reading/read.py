@@ -62,7 +62,7 @@ def read_cohort(
     decimal: DecimalMark | None = None,
     id_case: IdRule | None = None,
     id_zeros: IdRule | None = None,
-    sheet: str | None = None,
+    sheet: str | Sequence[str] | None = None,
     encoding: str | None = None,
     lower_limit: float | None = None,
     min_results: int | None = None,
@@ -105,7 +105,8 @@ def read_cohort(
     decimal : {"point", "comma"}, optional
     id_case, id_zeros : {"same", "distinct"}, optional
         Whether ids that differ only in letter case, or in leading zeros, are one patient's.
-    sheet, encoding : str, optional
+    sheet : str or list of str, optional
+    encoding : str, optional
     lower_limit : float, optional
         Viral loads at or under it are below it. 0 only stops a limit from being inferred.
     min_results : int, optional
@@ -191,7 +192,7 @@ def _with_options_in_plan(options: ReadOptions) -> ReadOptions:
     """The plan with what the options override in it, and the options with what only it says."""
     plan = options.plan
     plan = plan.changed(
-        sheet=options.sheet or plan.sheet,
+        sheet=list(options.sheet) or plan.sheet,
         encoding=options.encoding or plan.encoding,
         id_case=options.id_case or plan.id_case,
         id_zeros=options.id_zeros or plan.id_zeros,

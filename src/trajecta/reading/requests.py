@@ -38,7 +38,7 @@ def check_options_applied(tables: Sequence[Table], cohort: Cohort, options: Read
         "encoding": (bool({"text", "statistical file"} & formats), "a text file"),
     }
     for name, (is_met, subject) in needs.items():
-        if getattr(options, name) is not None and not is_met:
+        if getattr(options, name) not in (None, (), []) and not is_met:
             raise TrajectaError(f"{option(name)} does nothing without {subject}. Leave it out.")
     # Among several files only some need have a column, but one must.
     named = [("id", name) for name in options.id] + [

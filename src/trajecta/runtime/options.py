@@ -56,9 +56,9 @@ def setting(
     *,
     least: float = -math.inf,
     metavar: str | None = None,
-    switches: Mapping[str, str] | None = None,
+    switches: Mapping[str, tuple[str, str]] | None = None,
 ) -> Any:
-    """A field that the command offers too. `switches` are flags that each stand for one value."""
+    """A field that the command offers too. `switches` are flags, each with its value and help."""
     about = {"help": help, "least": least, "metavar": metavar, "switches": switches}
     return field(default=default, metadata=about)
 

@@ -209,7 +209,7 @@ def _in_words(fit: MixtureFit, options: MixtureOptions) -> Section:
             "The data leave some parameters open, so no interval is given. Try a smaller k."
         )
     if selection.best.starts > 1 and selection.best.reached == 1:
-        notes.append("Only one start reached this fit. More starts may find a better one.")
+        notes.append("Only one start reached this fit. A larger --starts may find a better one.")
     settings = {
         "curve": options.curve,
         "random": RANDOM_EFFECTS[structure.random],

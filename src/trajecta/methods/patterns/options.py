@@ -53,8 +53,11 @@ class PatternOptions(MethodOptions):
     )
     compare: Comparison | None = setting(
         None,
-        "Compare 15 classifiers: in ten folds, or by leave-one-out, which takes minutes.",
-        switches={"--compare": "10-fold", "--compare-loo": "loo"},
+        "Compare 15 classifiers.",
+        switches={
+            "--compare": ("10-fold", "Compare 15 classifiers in ten folds."),
+            "--compare-loo": ("loo", "The same by leave-one-out, which is slower."),
+        },
     )
 
     def private_model_option(self) -> str | None:

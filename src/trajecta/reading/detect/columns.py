@@ -205,6 +205,8 @@ def _of_visits(draft: Draft, wanted: Wanted, slots: list[Slot]) -> list[Source]:
     draft.taken |= {slot.header for slot in slots}
     clocks = _time_columns(draft, wanted)
     is_timed = any(visit in clocks for visit in by_visit if visit is not None)
+    if not is_timed:
+        _ask_about_dates(draft, list(by_visit))
     sources = []
     for visit, own in by_visit.items():
         when: dict[str, object]
@@ -224,6 +226,21 @@ def _of_visits(draft: Draft, wanted: Wanted, slots: list[Slot]) -> list[Source]:
             continue
         sources += [source.changed(**when) for source in _of_one_time(draft, wanted, own)]
     return sources
+
+
+def _ask_about_dates(draft: Draft, visits: Sequence[Visit | str | None]) -> None:
+    """Where headers only count the visits, as many columns of dates must be their times."""
+    if any(isinstance(visit, Visit) and visit.unit for visit in visits):
+        return
+    dated = draft.unsettled(lambda header: names.is_date(header) and names.may_be_time(header))
+    dated = [header for header in dated if looks.holds_dates(draft.table.sample(header))]
+    if len(dated) >= len(visits) > 1:
+        draft.ask(
+            f"{quoted(dated, 3)} may be the visits' dates, but their headers do not say whose. "
+            "Number them as the results are, as in date_1 and vl_1; or pair them in a plan; or "
+            f"give {option('ignore')} with each.",
+            ignore=dated,
+        )
 
 
 def _time_columns(draft: Draft, wanted: Wanted) -> dict[Visit | str | None, str]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from trajecta.cohort.plan import RowRule, Source
+from trajecta.cohort.plan import VOIDED, RowRule, Source
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.parse.labels import NO, YES, Tests, folded_labels
 from trajecta.reading.words import analytes, names
@@ -53,7 +53,7 @@ def _voided(draft: Draft) -> Iterator[RowRule]:
         words = names.fold(header)
         if _WHEN_OR_WHY.fullmatch(words) and draft.is_open(header):
             draft.seen.append(header)
-            yield RowRule(column=header, values=["*"], reason="voided or rejected")
+            yield RowRule(column=header, values=["*"], reason=VOIDED)
         is_flag = _VOIDED.fullmatch(words) or _VALID.fullmatch(words)
         if not (is_flag or _STATUS.fullmatch(words)) or not draft.is_open(header):
             continue
@@ -71,7 +71,7 @@ def _voided(draft: Draft) -> Iterator[RowRule]:
                 )
         draft.seen += [f"{header}={value}" for value in out]
         if out:
-            yield RowRule(column=header, values=list(out), reason="voided or rejected")
+            yield RowRule(column=header, values=list(out), reason=VOIDED)
 
 
 def _names_specimens(draft: Draft, header: str) -> bool:

@@ -90,7 +90,8 @@ def _with_times(
             analyte = draft.marker(source.marker).analyte
             if source.marker not in chosen and analyte not in by_analyte:
                 header = times.time_column(draft, patient, analyte)
-                by_analyte[analyte] = [header] if header else []
+                spares = times.spare_times(draft, source.changed(time=[header])) if header else []
+                by_analyte[analyte] = [header, *spares] if header else []
             source = source.changed(time=chosen.get(source.marker) or by_analyte[analyte])
         sources.append(source)
     return sources

@@ -4,15 +4,18 @@ import numpy as np
 import polars as pl
 
 from trajecta.cohort.days import DAYS_PER
-from trajecta.cohort.plan import TimeUnit
+from trajecta.cohort.plan import Source, TimeUnit
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.draft import Draft
+from trajecta.reading.parse.labels import is_among
 from trajecta.reading.words import analytes, names
+from trajecta.reading.words.spellings import BLANKS
 from trajecta.reading.words.visits import parse_visit
-from trajecta.runtime.errors import quoted
+from trajecta.runtime.errors import option, quoted
 
 _OF_A_DATE, _OF_COLLECTION = 5, 6
 _FEWEST_TO_JUDGE = 10
+_FEW_WITHOUT_A_TIME = 0.01
 _CALENDAR: tuple[TimeUnit, ...] = ("years", "months")
 
 
@@ -49,11 +52,60 @@ def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
         best = by_cells if len(by_cells) == 1 else best
     elif not best:
         best = by_cells
+    if max(sure.values(), default=0) < _OF_COLLECTION:
+        best = _of_last_test(draft, patient, analyte, best) or best
     hints = list(ranks)
     if patient and not best:
         ages = draft.free(lambda header: "age" in names.fold(header).split())
         hints += [age for age in ages if _rises(draft, patient, age)]
     return draft.only(_finest(draft, best), "the time of the sample", "time", hints)
+
+
+def _of_last_test(draft: Draft, patient: str | None, analyte: str, rivals: list[str]) -> list[str]:
+    """A record of visits may carry the last result on, so that it would count at each of them."""
+    for header in draft.free(names.is_date_of_last):
+        if analytes.mentioned(header) != analyte.removesuffix("_percent"):
+            continue
+        if draft.is_used(header) or not rivals:
+            return [header]
+        if patient and _changes(draft, patient, rivals[0]) and not _changes(draft, patient, header):
+            continue  # It sums up the patient, as a date of birth does.
+        draft.ask(
+            f"this may be the date of the result on its row, where {rivals[0]!r} is only that of "
+            f"the visit. Give {option('use', [header])} if so, or {option('ignore', [header])}.",
+            use=[header],
+            column=header,
+        )
+    return []
+
+
+def spare_times(draft: Draft, source: Source) -> list[str]:
+    """Other dates, such as that of testing, for the results that lack their own."""
+    table = draft.table
+    (own,) = source.time
+    others = ranked(draft, draft.marker(source.marker).analyte)
+    spares = []
+    for header in sorted(others, key=lambda header: -others[header]):
+        if header == own or not (names.is_date(own) and names.is_date(header)):
+            continue
+        if draft.is_used(header):
+            spares.append(header)
+            continue
+        lacks_time = is_among(table.column(own), BLANKS)
+        if spares or not lacks_time.any():
+            continue
+        has_result = ~is_among(table.column(source.column), BLANKS)
+        rescued = (lacks_time & has_result & ~is_among(table.column(header), BLANKS)).sum()
+        if rescued > _FEW_WITHOUT_A_TIME * has_result.sum():
+            draft.ask(
+                f"{rescued:,} results have a date here, and none in {own!r}. Give "
+                f"{option('use', [header])} to take it for them, or {option('ignore', [header])} "
+                "to leave them out.",
+                use=[header],
+                column=header,
+            )
+            break
+    return spares
 
 
 def _parts_of_a_date(draft: Draft, ranks: dict[str, int]) -> list[str]:

@@ -11,7 +11,7 @@ from trajecta.cohort.cohort import Cohort, Inputs, PatientColumns
 from trajecta.cohort.cutting import first_times, windowed
 from trajecta.cohort.days import TimeAxis, Window
 from trajecta.cohort.marker import Marker, Status
-from trajecta.cohort.plan import STANDARD_UNITS, MarkerPlan, ReadPlan
+from trajecta.cohort.plan import BY_THE_PLAN, STANDARD_UNITS, MarkerPlan, ReadPlan
 from trajecta.reading import limits
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.parse.extract import Extract
@@ -20,6 +20,7 @@ from trajecta.reading.parse.patient_columns import per_patient
 from trajecta.reading.parse.repeats import merge_repeats
 from trajecta.reading.parse.time_columns import on_the_axis
 from trajecta.reading.words.units import parse_unit
+from trajecta.runtime.arrays import Floats
 from trajecta.runtime.errors import TrajectaError, option, quoted
 from trajecta.runtime.tiles import map_tiles
 
@@ -92,8 +93,12 @@ def assemble(
     limits_of_vl = (marker.plan.lower_limit for marker in markers.values() if marker.kind == "vl")
     origins = first_times(markers.values())
     first_seen = origins.copy()
+    is_unwanted = np.zeros(len(ids), bool)
     for part, numbers in zip(extracts, numbering, strict=True):
         np.fmin.at(first_seen, numbers.to_numpy(), part.first_rows)
+        unwanted = numbers.to_numpy()[part.unwanted]
+        # In a file of results a rule takes rows, and a patient with other results stays.
+        is_unwanted[unwanted[np.isnan(origins[unwanted])] if part.markers else unwanted] = True
     whole = Cohort(
         ids=ids,
         markers=markers,
@@ -115,6 +120,8 @@ def assemble(
         plan=plan.changed(markers={name: marker.plan for name, marker in markers.items()}),
         inputs=inputs,
         origin_stated=options.origin is not None,
+        set_aside={BY_THE_PLAN: is_unwanted},
+        unusable_times={name: _unusable_times(name, extracts) for name in markers},
     )
     return _in_window(whole, options)
 
@@ -150,6 +157,11 @@ def _finish_marker(
         highest=results["highest"].to_numpy() if "highest" in results else None,
     )
     return marker, MarkerAccount.of(marker, left_out + merged, conflicts)
+
+
+def _unusable_times(name: str, extracts: Sequence[Extract]) -> Floats:
+    parts = [extract.markers[name] for extract in extracts if name in extract.markers]
+    return np.concatenate([times for part in parts for times in part.unusable_times])
 
 
 def _transform_of(results: pl.DataFrame) -> str:

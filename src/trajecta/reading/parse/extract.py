@@ -13,11 +13,11 @@ from trajecta.cohort.plan import MarkerPlan, Source, TablePlan
 from trajecta.reading.parse import people
 from trajecta.reading.parse.clock import Clock
 from trajecta.reading.parse.context import Reading
-from trajecta.reading.parse.labels import Tests
+from trajecta.reading.parse.labels import Tests, is_among
 from trajecta.reading.parse.marker_rows import MarkerRows, marker_rows
 from trajecta.reading.parse.rows import load_rows
 from trajecta.reading.sources.table import Table, trimmed
-from trajecta.runtime.arrays import Floats
+from trajecta.runtime.arrays import Floats, Ints
 from trajecta.runtime.tiles import map_tiles
 
 _FORMS = {"log10": "log10-", "ln": "ln-", "sqrt": "sqrt-"}
@@ -41,6 +41,8 @@ class Extract:
     """For those of them that are times."""
     first_rows: Floats
     """The time of each id's earliest row, whatever became of it; or NaN."""
+    unwanted: Ints
+    """Places among `ids`, once for each row that the plan leaves out as not to be counted."""
 
 
 def extract(reading: Reading) -> Extract:
@@ -93,7 +95,16 @@ def extract(reading: Reading) -> Extract:
         columns=columns,
         column_axes=column_axes,
         first_rows=first_rows,
+        unwanted=_unwanted(reading, rows),
     )
+
+
+def _unwanted(reading: Reading, rows: pl.DataFrame) -> Ints:
+    is_out = np.zeros(len(rows), bool)
+    for rule in reading.plan.leave_out:
+        if rule.is_about_patients:
+            is_out |= is_among(rows[reading.table.keys[rule.column]], rule.values)
+    return rows["patient"].to_numpy()[is_out]
 
 
 def _describing(reading: Reading, rows: pl.DataFrame, header: str) -> pl.Series:

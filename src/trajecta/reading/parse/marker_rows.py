@@ -14,7 +14,7 @@ from trajecta.reading.parse.labels import Tests, decoded, is_among
 from trajecta.reading.parse.scales import check_scale
 from trajecta.reading.sources.table import ROW, as_text, trimmed
 from trajecta.reading.words.spellings import BLANKS, MISSING, OTHER_TEST, PLACEHOLDER, UNREADABLE
-from trajecta.runtime.arrays import Bools
+from trajecta.runtime.arrays import Bools, Floats
 
 UNREADABLE_RESULT, UNREADABLE_TIME = "unreadable result", "unreadable time"
 _FAR_OFF = "date far from all others"
@@ -28,6 +28,8 @@ class MarkerRows:
     left_out: Counter[str] = field(default_factory=Counter)
     listed: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_LISTED))
     """The cells that were left out and that someone should look at."""
+    unusable_times: list[Floats] = field(default_factory=list)
+    """Of the cells that are neither results nor blank."""
     other_tests: int = 0
     """Rows that proved to be another test, such as CD4 percentages."""
     sources: dict[int, Source] = field(default_factory=dict)
@@ -149,6 +151,8 @@ def _sort_out(
 
     others = np.flatnonzero(~is_result)
     status = parsed.status[index[others]]
+    is_blank = is_among(cells.text.gather(index[others]), BLANKS)
+    found.unusable_times.append(long["time"][others[~is_blank & (status != OTHER_TEST)]].to_numpy())
     untimed = long[np.flatnonzero(is_result & ~used)]
     found.left_out["missing result"] += int((status == MISSING).sum())
     found.left_out["code for a missing result"] += int((status == PLACEHOLDER).sum())

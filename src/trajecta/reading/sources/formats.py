@@ -112,22 +112,22 @@ def open_file(loaded: Loaded, options: ReadOptions) -> Iterator[Table | Loaded]:
         data = _gunzip(file.name, data)
     if data.startswith(b"PK\x03\x04") and (members := _unzip(file.name, data)):
         for name, member in members.items():
-            yield _as_table(replace(file, name=f"{file.name}/{name}"), member, options)
+            yield from _as_tables(replace(file, name=f"{file.name}/{name}"), member, options)
     else:
-        yield _as_table(file, data, options)
+        yield from _as_tables(file, data, options)
 
 
-def _as_table(file: File, data: bytes, options: ReadOptions) -> Table | Loaded:
+def _as_tables(file: File, data: bytes, options: ReadOptions) -> Sequence[Table | Loaded]:
     if data.startswith(b"PAR1"):
-        return from_parquet(file, data)
+        return [from_parquet(file, data)]
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return from_workbook(file, data, options)
     if table := from_statistical(file, data, options.plan.encoding):
-        return table
+        return [table]
     for opening, (what, remedy) in _NO_TABLES.items():
         if opening.match(data):
             raise TrajectaError(f"{file.name} is {what}, which Trajecta does not read. {remedy}")
-    return Loaded(file, as_utf8(file.name, data, options.plan.encoding))
+    return [Loaded(file, as_utf8(file.name, data, options.plan.encoding))]
 
 
 def _gunzip(label: str, data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""A workbook's sheet of results as a table."""
+"""A workbook's sheets of results as tables."""
 
 import io
 import re
@@ -23,23 +23,17 @@ _DAYS_FROM_1900_TO_1904 = 1_462
 _BLANKS_PER_FILLED_CELL, _BLANKS_ALLOWED = 30, 3_000_000
 
 
-def from_workbook(file: File, data: bytes, options: ReadOptions) -> Table:
+def from_workbook(file: File, data: bytes, options: ReadOptions) -> list[Table]:
     import fastexcel
 
     label = file.name
     try:
         from_1904 = data.startswith(b"PK") and _check_archive(label, data)
         book = fastexcel.read_excel(data)
-        sheet = options.sheet or (
-            options.plan.sheet if options.plan.sheet in book.sheet_names else None
-        )
-        if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise TrajectaError(
-                f"{label} has no sheet {options.sheet!r}, only {quoted(book.sheet_names)}."
-            )
+        chosen = _chosen(label, book.sheet_names, options)
         sheets = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in ([sheet] if sheet else book.sheet_names)
+            for name in chosen or book.sheet_names
         }
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
         raise damaged(label, "workbook: it is damaged") from None
@@ -48,25 +42,49 @@ def from_workbook(file: File, data: bytes, options: ReadOptions) -> Table:
         raise damaged(
             label, "workbook: it has a password" if has_password else "workbook"
         ) from None
-    heads = {name: sheet.head(SEARCHED_ROWS).fill_null("").rows() for name, sheet in sheets.items()}
-    starts = {name: find_start(rows, options) for name, rows in heads.items()}
+    read = chosen or [_only_sheet(label, sheets, options)]
+    tables = []
+    for name in read:
+        own = replace(file, name=f"{label}/{name}") if len(read) > 1 else file
+        table = _from_sheet(own, sheets[name], options)
+        serial_1970 = table.serial_1970 - (_DAYS_FROM_1900_TO_1904 if from_1904 else 0)
+        tables.append(replace(table, format="workbook", serial_1970=serial_1970))
+    return tables
+
+
+def _chosen(label: str, names: list[str], options: ReadOptions) -> list[str]:
+    """A plan's sheets count only if the workbook has them all."""
+    if absent := [name for name in options.sheet if name not in names]:
+        raise TrajectaError(f"{label} has no sheet {quoted(absent)}, only {quoted(names)}.")
+    planned = options.plan.sheet or []
+    planned = [planned] if isinstance(planned, str) else list(dict.fromkeys(planned))
+    return planned if set(planned) <= set(names) else []
+
+
+def _only_sheet(label: str, sheets: dict[str, pl.DataFrame], options: ReadOptions) -> str:
+    starts = {name: find_start(_head(sheet), options) for name, sheet in sheets.items()}
     likely = [name for name, start in starts.items() if start and start.recognised]
     if len(likely) > 1:
         raise TrajectaError(
-            f"{label} has results in the sheets {quoted(likely)}. "
-            f"Choose one with {option('sheet')}."
+            f"{label} has results in the sheets {quoted(likely)}. Choose one with "
+            f"{option('sheet')}, or read them all with {option('sheet', likely)}."
         )
-    name = likely[0] if likely else max(sheets, key=lambda name: len(sheets[name]))
-    start = require_start(label, heads[name], options)
-    cells = sheets[name].slice(start.row + start.has_header)
-    if start.has_header:
-        cells = cells.rename({old: str(at) for at, old in enumerate(cells.columns)})
-        table = Table([file], header_names(heads[name][start.row]), cells.lazy(), start.row + 2)
-    else:
+    return likely[0] if likely else max(sheets, key=lambda name: len(sheets[name]))
+
+
+def _head(sheet: pl.DataFrame) -> list[tuple[str, ...]]:
+    return sheet.head(SEARCHED_ROWS).fill_null("").rows()
+
+
+def _from_sheet(file: File, sheet: pl.DataFrame, options: ReadOptions) -> Table:
+    head = _head(sheet)
+    start = require_start(file.name, head, options)
+    cells = sheet.slice(start.row + start.has_header)
+    if not start.has_header:
         lines = cells.select(pl.concat_list(pl.all())).to_series()
-        table = from_rows_of_pairs(file, lines, start.row + 1)
-    serial_1970 = table.serial_1970 - (_DAYS_FROM_1900_TO_1904 if from_1904 else 0)
-    return replace(table, format="workbook", serial_1970=serial_1970)
+        return from_rows_of_pairs(file, lines, start.row + 1)
+    cells = cells.rename({old: str(at) for at, old in enumerate(cells.columns)})
+    return Table([file], header_names(head[start.row]), cells.lazy(), start.row + 2)
 
 
 def _check_archive(label: str, data: bytes) -> bool:

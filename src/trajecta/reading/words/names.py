@@ -163,6 +163,12 @@ def may_be_time(name: str) -> bool:
     return not _NOT_A_VISIT.search(_SINCE.sub("", fold(name)))
 
 
+def is_date_of_last(name: str) -> bool:
+    """As "date_of_last_vl" is."""
+    rest = re.sub(r"\blast\b", "", fold(name))
+    return rest != fold(name) and is_date(rest) and may_be_time(rest)
+
+
 def is_visit_label(name: str) -> bool:
     return bool(_VISIT_LABEL.fullmatch(fold(name)))
 

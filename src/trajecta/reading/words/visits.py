@@ -26,6 +26,9 @@ _FORMS = [
     re.compile(rf"(?P<stem>.+?)[ _.(-]*?(?:{_LABEL})\)?"),
     re.compile(rf"(?:{_LABEL})[ _.-]+(?P<stem>.+)"),
 ]
+_ROLE = re.compile(
+    r"(?i)(?:[ _.-]+(?:(?:sample|collection|test)[ _.-]?)?(?:date|dt|result|value|copies|count))+$"
+)
 _CELL_FILLER = re.compile(r"_arm_\d+$|(?<![a-z])(?:follow[ _-]?up|fu|study|scheduled)(?![a-z])")
 _NUMBERED_VISIT = re.compile(r"(?<![a-z])(?:visit|v)[ _.]*\d*(?![a-z])")
 _GLUED_BASELINE = re.compile(r"(?i)^b(?:l|ase)?(?=(?:vl|cd4|rna)$)")
@@ -67,13 +70,20 @@ def split_visit(header: str) -> tuple[str, Visit] | None:
     masked = _OWN_DIGITS.sub(lambda own: own[0].translate(_MASK), text)
     match = next(filter(None, (form.fullmatch(masked) for form in _FORMS)), None)
     if not match:
-        return None
+        return _split_before_role(spaced)
     number, word = match["number"] or "0", match["before"] or match["after"] or ""
     is_decimal = re.fullmatch(r"-?\d{1,3}\.\d+|-\d+", number)
     parts = [number] if is_decimal else re.findall(r"\d+", number)
     visit = Visit(tuple(map(float, parts)), _LETTER_UNITS.get(word) or names.time_unit(word))
     stem = (spaced if len(spaced) == len(text) else text)[slice(*match.span("stem"))]
     return stem.rstrip(" _.-"), visit
+
+
+def _split_before_role(header: str) -> tuple[str, Visit] | None:
+    """In "vl1_date" and "VL 2 result" the visit stands in the middle."""
+    role = _ROLE.search(header)
+    parts = split_visit(header[: role.start()]) if role else None
+    return (parts[0] + role[0], parts[1]) if role and parts else None
 
 
 def _as_date(month_and_year: re.Match[str]) -> str:

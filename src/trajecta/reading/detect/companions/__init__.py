@@ -23,4 +23,5 @@ def with_companions(
     quantities.add_limits(owners)
     censoring.add_found_codes(owners, patient)
     notes.add_notes(owners)
+    censoring.ask_about_suppression(owners)
     return owners.sources
