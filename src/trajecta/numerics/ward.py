@@ -169,6 +169,9 @@ def _merge(clusters: _Clusters, boxes: _Boxes, chain: _Chain, pairs: Ints, heigh
         linked[partner], merged[partner], merged[tip] = False, True, True
         if length > 0:
             linked[slots[length - 1]] = False
+        if length == 1:
+            # A start that is far from all, as a pile of twins is, would search long and often.
+            length, cursor = 0, (cursor + 1) % len(merged)
         # Rounding must not put a merge below those inside it.
         height = max(np.sqrt(2 * cost), max(clusters.heights[tip], clusters.heights[partner]))
         heights[done] = clusters.heights[tip] = clusters.heights[partner] = height
