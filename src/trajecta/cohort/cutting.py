@@ -102,12 +102,13 @@ def export_time(cohort: Cohort) -> float:
     usual = max(_RESULTS_FOR_A_RATE, most_strays)
     if len(times) < most_strays + usual:
         return float(times.max())
-    latest = np.sort(np.partition(times, -most_strays - usual)[-most_strays - usual :])
+    times.sort()
+    latest = times[-most_strays - usual :]
     usual_gap = max(np.ptp(latest[:usual]), 1) / usual
     candidates = latest[usual - 1 :]
     reach = max(_LONGEST_USUAL_GAP, 30 * usual_gap)
-    first_quartile, third_quartile = np.quantile(times, [0.25, 0.75])
-    central_gap = max(third_quartile - first_quartile, 1) / (len(times) / 2)
+    middle_half = times[len(times) // 4 : -len(times) // 4]
+    central_gap = max(middle_half[-1] - middle_half[0], 1) / len(middle_half)
     if usual_gap > _WINDING_DOWN * central_gap:  # Then the true last results are thin too.
         leaps = np.flatnonzero(np.diff(candidates) > max(reach, _LEAP_OF_A_SLIP))
         return float(candidates[leaps[0] if len(leaps) else -1])

@@ -3,6 +3,8 @@
 import json
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +49,11 @@ def write_output(
     inputs: Sequence[Path],
 ) -> None:
     """`inputs` are the files that the run read, which must be spared."""
-    with staged(out, overwrite, inputs) as folder:
-        (folder / "tables").mkdir()
-        with progress.task("Writing"):
-            for name, frame in published.patient_files.items():
-                write_csv(frame, folder / f"{name}.csv")
-            for name, frame in published.tables.items():
-                write_csv(frame, folder / "tables" / f"{name}.csv")
-            if published.model_text:
-                (folder / MODEL).write_text(published.model_text(), encoding="utf-8")
+    with staged(out, overwrite, inputs) as folder, ThreadPoolExecutor(1) as beside:
+        # Drawing is all Python, and writing tables all polars, so neither waits for the other.
+        tables = beside.submit(copy_context().run, _write_tables, published, folder)
+        if published.model_text:
+            (folder / MODEL).write_text(published.model_text(), encoding="utf-8")
         if report:
             from trajecta.render.html import write_report
 
@@ -64,8 +62,18 @@ def write_output(
             from trajecta.render.word import write_manuscript
 
             write_manuscript(published, folder / "manuscript.docx")
+        tables.result()
         text = json.dumps(published.summary, indent=1, allow_nan=False, default=_as_plain)
         (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+
+
+def _write_tables(published: Published, folder: Path) -> None:
+    (folder / "tables").mkdir()
+    with progress.task("Writing"):
+        for name, frame in published.patient_files.items():
+            write_csv(frame, folder / f"{name}.csv")
+        for name, frame in published.tables.items():
+            write_csv(frame, folder / "tables" / f"{name}.csv")
 
 
 def _as_plain(value: Any) -> Any:

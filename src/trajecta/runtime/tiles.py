@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from operator import methodcaller
+from operator import call, methodcaller
 from typing import Any, TypeVar
 
 from trajecta.runtime import progress
@@ -75,6 +75,11 @@ def map_tiles(
         for result in results:
             advance(1)
             yield result
+
+
+def side_by_side(label: str, *jobs: Callable[[], Any]) -> list[Any]:
+    """The results of unlike jobs, each of which would leave most cores idle."""
+    return list(map_tiles(call, [(job,) for job in jobs], label))
 
 
 class Resident:

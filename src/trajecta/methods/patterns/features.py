@@ -83,7 +83,9 @@ class Scale:
         return cls(features.min(axis=0), np.where(span > 0, span, 1.0))
 
     def apply(self, features: Floats) -> Floats:
-        return (features - self.low) / self.span
+        scaled = features - self.low
+        scaled /= self.span
+        return scaled
 
     def undo(self, scaled: Floats) -> Floats:
         return scaled * self.span + self.low

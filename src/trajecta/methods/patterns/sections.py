@@ -1,6 +1,7 @@
 """What the pattern method adds to a report."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -21,6 +22,7 @@ from trajecta.results.membership import Membership
 from trajecta.results.section import FOUND, Answer, Section
 from trajecta.results.tables import Counts, Measures
 from trajecta.runtime.arrays import Floats, Ints
+from trajecta.runtime.tiles import side_by_side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,16 +47,22 @@ def pattern_sections(fit: PatternFit, choice: Choice, compare: str | None) -> li
         k=choice.used.k,
         bars=[("pattern", membership)],
     )
-    defining = _defining_section(fit, membership, tree)
+    states, status, definitions, defining = side_by_side(
+        "Describing the patterns",
+        partial(states_section, fit.patients, fit.training, membership.groups),
+        partial(status_sections, fit.patients, membership, viral_load),
+        partial(definitions_section, membership, fit.training.copies),
+        partial(_defining_section, fit, membership, tree),
+    )
     sections = [
         _overview(fit, compare),
         Section(FOUND, [tree]),
         _clusters_section(fit, choice),
         follow_up_section(viral_load),
-        *status_sections(fit.patients, membership, viral_load),
+        *status,
         defining,
-        states_section(fit.patients, fit.training, membership.groups),
-        definitions_section(membership, fit.training.copies),
+        states,
+        definitions,
     ]
     if compare:
         from trajecta.methods.patterns.comparison import comparison_section
