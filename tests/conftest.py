@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import trajecta as tj
 
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # Else scikit-learn skips one estimator check.
+gc.set_threshold(200_000)  # As the command does: the libraries hold many objects to sweep.
 settings.register_profile(
     "seeded",
     derandomize=True,

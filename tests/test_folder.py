@@ -177,7 +177,9 @@ def test_results_are_written_with_the_permissions_of_their_place(monkeypatch):
 )
 def test_no_room_for_a_file_is_status_2(command, most_bytes):
     cap = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({most_bytes},) * 2)"
-    process = after(cap, command, env=os.environ | {"NUMBA_CACHE_DIR": "cache"})
+    # Compiling is slow, so one command alone meets a cache that it cannot fill either.
+    cache = {"NUMBA_CACHE_DIR": "cache"} if command.startswith("classify") else {}
+    process = after(cap, command, env=os.environ | cache)
     assert (process.returncode, "Cannot write" in process.stderr) == (2, True)
     assert {path.name for path in Path().iterdir()} <= {"labs.csv", "cache"}
 

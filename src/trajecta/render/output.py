@@ -52,8 +52,6 @@ def write_output(
     with staged(out, overwrite, inputs) as folder, ThreadPoolExecutor(1) as beside:
         # Drawing is all Python, and writing tables all polars, so neither waits for the other.
         tables = beside.submit(copy_context().run, _write_tables, published, folder)
-        if published.model_text:
-            (folder / MODEL).write_text(published.model_text(), encoding="utf-8")
         if report:
             from trajecta.render.html import write_report
 
@@ -63,6 +61,8 @@ def write_output(
 
             write_manuscript(published, folder / "manuscript.docx")
         tables.result()
+        if published.model_text:
+            (folder / MODEL).write_text(published.model_text(), encoding="utf-8")
         text = json.dumps(published.summary, indent=1, allow_nan=False, default=_as_plain)
         (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
 
