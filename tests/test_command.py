@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import frame_of, run, snapshot, written
+from helpers import done, frame_of, run, simulated, snapshot, written
 
 import trajecta as tj
 
@@ -223,3 +223,11 @@ def test_the_common_options_fit_the_first_screen(command):
     first = "\n".join(lines[:24])
     assert all(text in first for text in ("Common options:", "--out DIR", "--overwrite", "Method:"))
     assert sum("--overwrite" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize(("switch", "how"), [("--compare", "10-fold"), ("--compare-loo", "loo")])
+def test_each_switch_reaches_the_method(switch, how):
+    simulated(15)
+    done(f"patterns labs.csv {switch} --no-report --resamples 0 --out out")
+    assert json.loads(Path("out/summary.json").read_bytes())["settings"]["compare"] == how
+    assert Path("out/tables/classifier_comparison.csv").exists()
