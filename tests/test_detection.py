@@ -425,7 +425,11 @@ def test_the_account_gives_no_kind_before_the_values_have_settled_it():
 )
 def test_blanks_that_another_column_calls_suppressed_are_not_lost(header, low, high):
     text = f"id,day,vl,{header}\na,0,5000,{high}\na,90,,{low}\na,200,,{low}\na,300,,\n"
-    assert values_of(read(text, **asked(text).answers)) == [5_000, "<", "<"]
+    measured = text + f"a,400,797,{low}\n"
+    cohort = read(measured, **asked(measured).answers)
+    assert (
+        values_of(cohort) == values_of(read(measured, plan=cohort.plan)) == [5_000, "<", "<", 797]
+    )
     assert values_of(read(text, ignore=header)) == [5_000]
     spelt_out = text + f"b,0,TND,{low}\nb,90,<40,{low}\n"
     assert values_of(read(spelt_out)) == [5_000, "ND", "<40"]

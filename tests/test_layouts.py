@@ -211,7 +211,12 @@ def test_what_is_missing_or_ambiguous(text, options, message):
 
 @pytest.mark.parametrize(
     ("when", "what"),
-    [("vl#_date", "vl#"), ("VL# date", "VL# result"), ("vl_#_sample_date", "vl_#_value")],
+    [
+        ("vl#_date", "vl#"),
+        ("VL# date", "VL# result"),
+        ("vl_#_sample_date", "vl_#_value"),
+        ("vl#_date_collected", "vl#_result"),
+    ],
 )
 def test_pairs_whose_visit_stands_in_the_middle_of_the_header(when, what):
     header = ",".join(name.replace("#", visit) for visit in "12" for name in (when, what))
@@ -224,3 +229,12 @@ def test_dates_that_cannot_be_paired_with_numbered_results_are_not_passed_over()
     error = asked(text)
     assert "may be the visits' dates" in str(error)
     assert results(read(text, **error.answers), "time") == [(1,), (2,)]
+
+
+def test_a_file_of_patients_needs_no_option_but_one_of_unknown_results_does():
+    labs = written("id,day,vl\na,0,5000\na,90,TND")
+    cohort = tj.read_cohort(labs, written("id,sex,art_start\na,F,2020-01-15\nb,M,", "people.csv"))
+    assert cohort.column("sex").to_list() == ["F", "M"]
+    for text in ("id,day,x\na,0,7\na,90,8", "id,sample_date,x\na,2020-01-15,7", "id,result\na,7"):
+        with refused("no viral load or CD4 was found"):
+            tj.read_cohort(labs, written(text, "other.csv"))

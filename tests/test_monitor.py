@@ -402,6 +402,23 @@ def test_mistyped_years_do_not_make_everyone_overdue(slips):
     assert "left out as slips" in " ".join(tj.monitor(pl.concat([frame, slip])).notes)
 
 
+def test_a_late_bunch_of_results_may_be_a_new_round_so_the_user_says():
+    frame = programme(300)
+    bunch = (
+        frame.unique("patient_id", maintain_order=True)
+        .head(12)
+        .with_columns(collection_date=date(2025, 12, 1))
+    )
+    with refused("a few that lie together up to 2025-12-01"):
+        tj.monitor(pl.concat([frame, bunch]))
+
+
+def test_a_year_that_is_far_off_is_a_slip_in_a_small_file_too():
+    dates = [date(2023, 1, 1) + timedelta(20 * at) for at in range(20)]
+    rows = {"id": list("abcd" * 5 + "a"), "date": [*dates, date(2029, 5, 1)], "vl": "TND"}
+    assert tj.monitor(pl.DataFrame(rows)).assignments["last_result_date"].max() == dates[-1]
+
+
 def test_a_study_that_winds_down_keeps_its_last_results():
     rng = np.random.default_rng(0)
     days = rng.integers(0, 700, (400, 1)) + rng.gamma(4, 45, (400, 6)).cumsum(axis=1).astype(int)
@@ -443,6 +460,19 @@ def test_leaving_goes_by_the_latest_value_on_the_day():
     for day, stays in ((100, "a"), (300, "b")):
         result = tj.monitor(pl.DataFrame(rows), as_of=day, leave_out="exit=1")
         assert result.assignments["patient"].to_list() == [stays]
+    after_the_last_test = pl.DataFrame({"id": "b", "day": [230], "vl": None, "exit": 1.0})
+    everything = pl.concat(
+        [
+            pl.DataFrame(rows),
+            after_the_last_test,
+            after_the_last_test.with_columns(id=pl.lit("a"), exit=0.0),
+        ],
+        how="vertical_relaxed",
+    )
+    dated = everything.with_columns(
+        date=pl.col("day").cast(pl.Int32).add(19_000).cast(pl.Date)
+    ).drop("day")
+    assert tj.monitor(dated, leave_out="exit=1").assignments["patient"].to_list() == ["a"]
     with refused("No patient has exit=7"):
         tj.monitor(pl.DataFrame(rows), leave_out="exit=7")
     with refused("--leave-out outcome=Died"):
@@ -462,7 +492,7 @@ def test_codes_infants_and_patients_who_were_never_tested():
     labs = people.filter((pl.col("site") != "01") | (pl.int_range(120) < 30)).select(
         "id", date=TODAY, vl=pl.lit("TND")
     )
-    result = tj.monitor(tj.read_cohort(labs, people, keep=["site", "age"]), by=["site", "age"])
+    result = tj.monitor(tj.read_cohort(labs, people), by=["site", "age"])
     assert result.tables["by_site"].select("level", "patients", "coverage").rows() == [
         ("001", 40, 1),
         ("01", 40, 0.25),
@@ -476,14 +506,16 @@ def test_codes_infants_and_patients_who_were_never_tested():
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "shown"), [("60", "9000", "9000"), ("25", ">750000", "750000")]
+    ("low", "high", "shown"),
+    [("60", "9000", "9000"), ("25", ">750000", ">750000"), ("870", ">1000", ">1000")],
 )
-def test_a_lower_result_at_the_same_time_hides_no_high_one(low, high, shown):
-    days = [0, 100, 200, 200]
-    frame = pl.DataFrame({"id": "a", "day": days, "vl": ["<40", "5000", low, high]})
+@pytest.mark.parametrize("later", ["09:10", "15:30"])
+def test_a_lower_result_on_the_same_day_hides_no_high_one(low, high, shown, later):
+    dates = ["2023-01-20 08:00", "2023-04-20 08:00", "2023-08-01 09:10", f"2023-08-01 {later}"]
+    frame = pl.DataFrame({"id": "a", "date": dates, "vl": ["<40", "5000", high, low]})
     cohort = tj.read_cohort(frame, lower_limit=40)
-    monitored = tj.monitor(cohort, as_of=210)
-    classified = tj.classify(cohort, as_of=210)
+    monitored = tj.monitor(cohort, as_of=TODAY)
+    classified = tj.classify(cohort, as_of=TODAY)
     for result in (monitored, classified):
         row = result.assignments.row(0, named=True)
         assert (row["who_status"], row["last_result"]) == ("unsuppressed", shown)

@@ -235,12 +235,16 @@ def test_shuffled_rows_are_sorted_whatever_the_span_of_times(step):
     assert cohort.to_frame()["value"].to_list() == export["vl"].to_list()
 
 
-@pytest.mark.parametrize("header", ["date_of_last_vl", "last_vl_date"])
+@pytest.mark.parametrize("header", ["date_of_last_vl", "last_vl_date", "LastVLDate"])
 def test_a_result_that_is_carried_on_to_later_visits_does_not_count_at_each(header):
     rows = ["2020-01-15,5000,2020-01-15", "2020-01-15,5000,2020-06-20", "2020-07-14,60,2020-09-20"]
     text = "\n".join([f"id,{header},vl,visit_date", *(f"a,{row}" for row in rows)])
     assert results(read(text, **asked(text).answers), "value") == [(5_000,), (60,)]
     assert len(results(read(text, ignore=header))) == 3
+    assert asked(text, plan=asked(text).plan).answers == {"use": [header]}
+    assert len(results(read(text, plan=read(text, time="visit_date").plan))) == 3
+    both = text.replace(",vl,", ",last_vl,")
+    assert results(read(both, use=["last_vl", header]), "value") == [(5_000,), (60,)]
     # The same on all of a patient's rows, it only sums them up.
     assert len(results(read(text.replace("2020-07-14", "2020-01-15")))) == 3
 
@@ -251,5 +255,6 @@ def test_results_without_a_collection_date_may_take_that_of_the_test():
     cohort = read(text, **asked(text).answers)
     assert results(cohort, "time") == [(18_276,), (18_286,), (18_306,)]
     assert results(read(text, plan=cohort.plan)) == results(cohort)
+    assert asked(text, plan=asked(text).plan).answers == {"use": ["date_tested"]}
     assert read(text, ignore="date_tested").account.left_out == {"no time": 1}
     assert read(text.replace(",60,", ",,")).account.left_out == {"missing result": 1}

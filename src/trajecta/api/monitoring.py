@@ -122,7 +122,8 @@ def _state(whole: Cohort, model: Model, options: MonitorOptions) -> Analysis:
     leavers = list(map(Condition.parse, options.leave_out))
     whole = whole.with_columns([*options.by, *(one.column for one in leavers)])
     cohort, notes = _on_the_day(whole, options)
-    cohort = without_leavers(cohort, leavers)
+    # A death is often recorded after the last test, and so after the default day.
+    cohort = without_leavers(cohort, leavers, cohort if options.as_of is not None else whole)
     patients = with_a_result(cohort, model)
     excluded, untested = left_out(patients)
     strata = strata_of(patients.cohort, np.append(patients.places, untested), list(options.by))

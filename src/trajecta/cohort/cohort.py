@@ -142,9 +142,9 @@ class Cohort:
         return found[0]
 
     def at_highest(self) -> "Cohort":
-        """For a clinical status, where a mean must not hide a high viral load."""
+        """For a clinical status, where neither a mean nor a repeat may hide a high viral load."""
         markers = {
-            name: own if own.highest is None else replace(own, values=own.highest, highest=None)
+            name: own.at_highest(by_day=self.axis == "dates") if own.kind == "vl" else own
             for name, own in self.markers.items()
         }
         return replace(self, markers=markers)

@@ -14,15 +14,6 @@ from trajecta.cohort.marker import Marker
 from trajecta.runtime.arrays import Bools, Floats
 from trajecta.runtime.errors import TrajectaError, option
 
-_RESULTS_FOR_A_RATE = 50
-_LONGEST_USUAL_GAP = 45
-_MOST_STRAY_SHARE = 0.02
-_LEAP_OF_A_SLIP = 270
-_WINDING_DOWN = 3
-"""How many times rarer than midway the late results of such a study are."""
-_CLIFF = 10
-"""How many times rarer results become after the end."""
-
 
 def first_times(markers: Iterable[Marker]) -> Floats:
     """The time of each patient's first result of any of these markers, or NaN."""
@@ -90,32 +81,3 @@ def _without(cohort: Cohort, reasons: Callable[[Marker], dict[str, Bools]]) -> C
             markers[name], Counter(earlier.left_out) + counts, earlier.conflicts
         )
     return replace(cohort, markers=markers, account=replace(cohort.account, markers=accounts))
-
-
-def export_time(cohort: Cohort) -> float:
-    """The time at which results cease, leaving aside a few that lie thinly far beyond it.
-
-    A mistyped year or a swapped month would otherwise make everyone look lost to follow-up.
-    """
-    times = np.concatenate([marker.times for marker in cohort.whole.markers.values()])
-    most_strays = max(2, int(_MOST_STRAY_SHARE * len(times)))
-    usual = max(_RESULTS_FOR_A_RATE, most_strays)
-    if len(times) < most_strays + usual:
-        return float(times.max())
-    times.sort()
-    latest = times[-most_strays - usual :]
-    usual_gap = max(np.ptp(latest[:usual]), 1) / usual
-    candidates = latest[usual - 1 :]
-    reach = max(_LONGEST_USUAL_GAP, 30 * usual_gap)
-    middle_half = times[len(times) // 4 : -len(times) // 4]
-    central_gap = max(middle_half[-1] - middle_half[0], 1) / len(middle_half)
-    if usual_gap > _WINDING_DOWN * central_gap:  # Then the true last results are thin too.
-        leaps = np.flatnonzero(np.diff(candidates) > max(reach, _LEAP_OF_A_SLIP))
-        return float(candidates[leaps[0] if len(leaps) else -1])
-    # The likeliest end leaves the emptiest stretch after it.
-    expected_after = (latest[-1] - candidates) / usual_gap
-    found_after = np.arange(len(candidates))[::-1]
-    end = candidates[np.argmax(expected_after - _CLIFF * found_after)]
-    before, after = np.diff(np.searchsorted(latest, [end - reach, end, end + reach], "right"))
-    is_a_cliff = latest[-1] - end > reach and before >= _CLIFF * after
-    return float(end if is_a_cliff else latest[-1])

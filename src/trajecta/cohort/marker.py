@@ -48,8 +48,8 @@ class Marker:
     status: Statuses
     offsets: Ints
     read_as_log10: bool = False
-    highest: Floats | None = None
-    """As `values`, but the highest of any viral loads that became one; None if none differ."""
+    highest: tuple[Floats, Statuses] | None = None
+    """Values and statuses, with the highest of any viral loads that became one, if they differ."""
 
     @property
     def kind(self) -> str:
@@ -65,6 +65,25 @@ class Marker:
     def keep(self, results: Bools) -> "Marker":
         """Every patient, with only these of their results."""
         return self._at(np.flatnonzero(results), offsets_of(results)[self.offsets])
+
+    def at_highest(self, by_day: bool) -> "Marker":
+        """With the highest of each time's viral loads; or of each day's, at the day's last time."""
+        values, status = self.highest or (self.values, self.status)
+        days = np.floor(self.times + 1e-9) if by_day else self.times
+        follows = np.append(False, days[1:] == days[:-1])
+        follows[self.offsets[:-1][self.counts > 0]] = False
+        if follows.any():
+            at = np.flatnonzero(follows | np.roll(follows, -1))
+            day = np.cumsum(~follows[at])
+            copies = np.where(status[at] >= Status.ABOVE, values[at], -1)
+            by_height = at[np.lexsort((status[at] == Status.ABOVE, copies, day))]
+            is_last = np.append(day[1:] != day[:-1], True)
+            values, status = values.copy(), status.copy()
+            values[at[is_last]] = values[by_height[is_last]]
+            status[at[is_last]] = status[by_height[is_last]]
+        elif self.highest is None:
+            return self
+        return replace(self, values=values, status=status, highest=None)
 
     def first_times(self) -> Floats:
         return self._times_at(self.offsets[:-1])
@@ -86,7 +105,7 @@ class Marker:
             values=self.values[at],
             status=self.status[at],
             offsets=offsets,
-            highest=None if self.highest is None else self.highest[at],
+            highest=self.highest and (self.highest[0][at], self.highest[1][at]),
         )
 
     def lower_limits(self) -> dict[float, int]:

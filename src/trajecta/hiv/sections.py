@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from trajecta.cohort.courses import Courses
-from trajecta.cohort.cutting import export_time
 from trajecta.cohort.days import DAYS_PER
+from trajecta.cohort.export_end import export_end
 from trajecta.cohort.intake import Patients
 from trajecta.hiv.clinical import clinical_status, last_results
 from trajecta.hiv.definitions import earlier_definitions
@@ -59,9 +59,9 @@ def status_sections(
     notes = []
     # A status on a date rests on all results until then, of which a window holds only some.
     needs_whole = bool(cohort.as_of and cohort.window)
-    if needs_whole or viral_load.marker.highest is not None:
-        known = (cohort.whole if needs_whole else cohort).at_highest()
-        name = viral_load.marker.name
+    known = (cohort.whole if needs_whole else cohort).at_highest()
+    name = viral_load.marker.name
+    if known.markers[name] is not cohort.markers[name]:
         viral_load = Courses.of(known, name, patients.places, viral_load.coding, viral_load.scale)
     if needs_whole:
         notes.append(
@@ -102,7 +102,8 @@ def _moments(patients: Patients, viral_load: Courses) -> tuple[Floats, str]:
     if cohort.as_of:
         return np.full(len(patients), cohort.as_of.day), str(cohort.as_of)
     if cohort.axis == "dates" and not cohort.window:
-        return np.full(len(patients), export_time(cohort)), "the last date in the file"
+        end = export_end(cohort)
+        return np.full(len(patients), end.later_round or end.time), "the last date in the file"
     # A window hides later results, so their absence says nothing.
     return viral_load.marker.last_times(), "each patient's last result"
 

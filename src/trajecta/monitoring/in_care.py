@@ -15,8 +15,8 @@ from trajecta.results.section import Finding
 from trajecta.runtime.arrays import Ints
 
 
-def without_leavers(cohort: Cohort, conditions: Sequence[Condition]) -> Cohort:
-    """Set aside those whose latest value meets any of these conditions."""
+def without_leavers(cohort: Cohort, conditions: Sequence[Condition], known: Cohort) -> Cohort:
+    """Set aside those whose latest `known` value meets any of these conditions."""
     set_aside = dict(cohort.set_aside)
     for condition in conditions:
         name = condition.column
@@ -25,7 +25,7 @@ def without_leavers(cohort: Cohort, conditions: Sequence[Condition]) -> Cohort:
             _typed(cohort, name, cohort.patient_columns.histories[name]["text"]), "leave_out"
         )
         reason = f"left out by {undated(name)}"
-        holds = condition.holds(_typed(cohort, name, cohort.latest(name)))
+        holds = condition.holds(_typed(cohort, name, known.latest(name)))
         set_aside[reason] = set_aside.get(reason, False) | holds
     whole = cohort.unwindowed and replace(cohort.whole, set_aside=set_aside)
     return replace(cohort, set_aside=set_aside, unwindowed=whole)

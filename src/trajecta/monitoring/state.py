@@ -7,8 +7,9 @@ import polars as pl
 
 from trajecta.cohort.cohort import Cohort
 from trajecta.cohort.courses import Courses
-from trajecta.cohort.cutting import export_time, first_times
+from trajecta.cohort.cutting import first_times
 from trajecta.cohort.days import AsOf, Window, parse_day
+from trajecta.cohort.export_end import export_end
 from trajecta.cohort.intake import Patients
 from trajecta.cohort.marker import Status
 from trajecta.hiv.clinical import clinical_status, confirmed_failure, is_over_1000, last_results
@@ -40,13 +41,21 @@ _INTERVALS = ("test_every", "retest_after")
 
 def last_day(cohort: Cohort) -> AsOf | None:
     """The day of the export; or None, if each patient's days count from a start of their own."""
-    latest = export_time(cohort)
-    if cohort.axis == "dates":
-        return AsOf(np.floor(latest), dated=True)
-    firsts = first_times(cohort.whole.markers.values())
-    firsts = firsts[np.isfinite(firsts)]
-    start_together = np.quantile(np.abs(firsts), 0.75) <= 0.02 * np.abs(latest)
-    return None if start_together else AsOf(np.floor(latest), dated=False)
+    end = export_end(cohort)
+    is_dated = cohort.axis == "dates"
+    if not is_dated:
+        firsts = first_times(cohort.whole.markers.values())
+        firsts = firsts[np.isfinite(firsts)]
+        if np.quantile(np.abs(firsts), 0.75) <= 0.02 * np.abs(end.time):
+            return None
+    day = AsOf(np.floor(end.time), dated=is_dated)
+    if end.later_round:
+        later = AsOf(np.floor(end.later_round), dated=is_dated)
+        raise TrajectaError(
+            f"Results cease on {day}, but for a few that lie together up to {later}. They may be a "
+            f"new round of tests, or mistyped. Give the one to report on with {option('as_of')}."
+        )
+    return day
 
 
 def with_a_result(cohort: Cohort, model: Model, fewest_patients: int = 1) -> Patients:

@@ -22,7 +22,7 @@ from trajecta.cohort.plan import (
 )
 from trajecta.reading.detect.draft import Draft, Wanted, wanted_markers
 from trajecta.reading.detect.earlier import closest_plan
-from trajecta.reading.detect.tables import ask_for_markers, detect_table
+from trajecta.reading.detect.tables import ask_for_markers, detect_table, is_of_patients
 from trajecta.reading.options import ReadOptions
 from trajecta.reading.parse.assemble import assemble
 from trajecta.reading.parse.context import Reading
@@ -230,10 +230,12 @@ def _read_tables(tables: Sequence[Table], options: ReadOptions, inputs: Inputs) 
             wanted = [percent]
             drafts = percent_drafts
             plans = percent_plans
-    for draft in drafts:
+    for draft, own in zip(drafts, plans, strict=True):
         has_columns = any(map(draft.table.find, options.patient_columns))
         is_needed = len(tables) > 1 and (has_columns or not is_default)
-        if not draft.found and not draft.has_asked_about_markers and not is_needed:
+        if draft.found or draft.has_asked_about_markers or is_needed:
+            continue
+        if not (_have_results(plans) and is_of_patients(draft, own)):
             ask_for_markers(draft)
 
     markers = {one.name: one.plan for one in wanted}

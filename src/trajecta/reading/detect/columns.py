@@ -105,7 +105,12 @@ def _candidates(
     def is_it(slot: Slot) -> bool:
         meaning = slot.meaning
         if meaning and (draft.is_used(slot.stem) or draft.is_used(slot.header)):
-            return meaning.analyte == wanted.by_meaning
+            # A date or a flag that names the marker is used in a role of its own.
+            holds_results = meaning.certainty != "other" or (
+                not names.is_date(slot.header)
+                and looks.could_be_results(draft.table.sample(slot.header))
+            )
+            return meaning.analyte == wanted.by_meaning and holds_results
         is_known = meaning and meaning.certainty == "known" and not meaning.is_text
         if not (meaning and is_known and meaning.analyte == wanted.by_meaning):
             return False

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import polars as pl
+
 from trajecta.cohort.plan import Source, TablePlan, TimeUnit
 from trajecta.reading.detect import earlier, ids, looks, times
 from trajecta.reading.detect.columns import Slot
 from trajecta.reading.detect.companions import with_companions
 from trajecta.reading.detect.draft import Draft
 from trajecta.reading.detect.layouts import Layout, find_layout, standards_of
+from trajecta.reading.detect.other_dates import pass_over_other_dates, with_other_dates
 from trajecta.reading.detect.rows import row_rules
 from trajecta.reading.sources.header import looks_like_data
-from trajecta.reading.words import names
+from trajecta.reading.words import analytes, names
 from trajecta.runtime.errors import option, quoted
 
 
@@ -81,6 +84,8 @@ def _with_times(
     draft: Draft, layout: Layout, patient: str | None, stated: str | None
 ) -> list[Source]:
     if stated and not layout.is_wide:
+        for source in layout.sources:
+            pass_over_other_dates(draft, source)
         return [source.changed(time=[stated]) for source in layout.sources]
     chosen = {source.marker: source.time for source in layout.sources if source.time}
     by_analyte: dict[str, list[str]] = {}
@@ -90,11 +95,28 @@ def _with_times(
             analyte = draft.marker(source.marker).analyte
             if source.marker not in chosen and analyte not in by_analyte:
                 header = times.time_column(draft, patient, analyte)
-                spares = times.spare_times(draft, source.changed(time=[header])) if header else []
-                by_analyte[analyte] = [header, *spares] if header else []
+                by_analyte[analyte] = [header] if header else []
             source = source.changed(time=chosen.get(source.marker) or by_analyte[analyte])
         sources.append(source)
-    return sources
+    if layout.is_wide or standards_of(draft) or not draft.table.has_header:
+        return sources
+    firsts = {(one.marker, *one.time): one for one in reversed(sources)}
+    settled = {key: with_other_dates(draft, patient, one).time for key, one in firsts.items()}
+    return [one.changed(time=settled[one.marker, *one.time]) for one in sources]
+
+
+def is_of_patients(draft: Draft, plan: TablePlan | None) -> bool:
+    """Whether a table has a row per patient, and nothing that looks like a result."""
+    table = draft.table
+    if (
+        plan is None
+        or any(map(analytes.mentioned, draft.free()))
+        or any(map(names.is_result, draft.free()))
+    ):
+        return False
+    ids = pl.DataFrame([table.column(header) for header in plan.id]).drop_nulls()
+    has_a_time = any(map(names.is_of_collection, draft.free(names.is_date)))
+    return len(ids) == ids.n_unique() > 0 and not has_a_time
 
 
 def ask_for_markers(draft: Draft) -> None:

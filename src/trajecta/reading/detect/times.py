@@ -4,18 +4,15 @@ import numpy as np
 import polars as pl
 
 from trajecta.cohort.days import DAYS_PER
-from trajecta.cohort.plan import Source, TimeUnit
+from trajecta.cohort.plan import TimeUnit
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.draft import Draft
-from trajecta.reading.parse.labels import is_among
 from trajecta.reading.words import analytes, names
-from trajecta.reading.words.spellings import BLANKS
 from trajecta.reading.words.visits import parse_visit
-from trajecta.runtime.errors import option, quoted
+from trajecta.runtime.errors import quoted
 
 _OF_A_DATE, _OF_COLLECTION = 5, 6
 _FEWEST_TO_JUDGE = 10
-_FEW_WITHOUT_A_TIME = 0.01
 _CALENDAR: tuple[TimeUnit, ...] = ("years", "months")
 
 
@@ -37,7 +34,7 @@ def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
         return None
     if patient and len(ranks) > 1:
         ranks = {
-            header: rank for header, rank in ranks.items() if _changes(draft, patient, header)
+            header: rank for header, rank in ranks.items() if changes(draft, patient, header)
         } or ranks
     sure = {
         header: rank for header, rank in ranks.items() if not _is_belied(draft, patient, header)
@@ -52,8 +49,7 @@ def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
         best = by_cells if len(by_cells) == 1 else best
     elif not best:
         best = by_cells
-    if max(sure.values(), default=0) < _OF_COLLECTION:
-        best = _of_last_test(draft, patient, analyte, best) or best
+    best = best or dates_of_last_test(draft, analyte)
     hints = list(ranks)
     if patient and not best:
         ages = draft.free(lambda header: "age" in names.fold(header).split())
@@ -61,51 +57,12 @@ def time_column(draft: Draft, patient: str | None, analyte: str) -> str | None:
     return draft.only(_finest(draft, best), "the time of the sample", "time", hints)
 
 
-def _of_last_test(draft: Draft, patient: str | None, analyte: str, rivals: list[str]) -> list[str]:
-    """A record of visits may carry the last result on, so that it would count at each of them."""
-    for header in draft.free(names.is_date_of_last):
-        if analytes.mentioned(header) != analyte.removesuffix("_percent"):
-            continue
-        if draft.is_used(header) or not rivals:
-            return [header]
-        if patient and _changes(draft, patient, rivals[0]) and not _changes(draft, patient, header):
-            continue  # It sums up the patient, as a date of birth does.
-        draft.ask(
-            f"this may be the date of the result on its row, where {rivals[0]!r} is only that of "
-            f"the visit. Give {option('use', [header])} if so, or {option('ignore', [header])}.",
-            use=[header],
-            column=header,
-        )
-    return []
-
-
-def spare_times(draft: Draft, source: Source) -> list[str]:
-    """Other dates, such as that of testing, for the results that lack their own."""
-    table = draft.table
-    (own,) = source.time
-    others = ranked(draft, draft.marker(source.marker).analyte)
-    spares = []
-    for header in sorted(others, key=lambda header: -others[header]):
-        if header == own or not (names.is_date(own) and names.is_date(header)):
-            continue
-        if draft.is_used(header):
-            spares.append(header)
-            continue
-        lacks_time = is_among(table.column(own), BLANKS)
-        if spares or not lacks_time.any():
-            continue
-        has_result = ~is_among(table.column(source.column), BLANKS)
-        rescued = (lacks_time & has_result & ~is_among(table.column(header), BLANKS)).sum()
-        if rescued > _FEW_WITHOUT_A_TIME * has_result.sum():
-            draft.ask(
-                f"{rescued:,} results have a date here, and none in {own!r}. Give "
-                f"{option('use', [header])} to take it for them, or {option('ignore', [header])} "
-                "to leave them out.",
-                use=[header],
-                column=header,
-            )
-            break
-    return spares
+def dates_of_last_test(draft: Draft, analyte: str) -> list[str]:
+    return [
+        header
+        for header in draft.free(names.is_date_of_last)
+        if analytes.mentioned(header) == analyte.removesuffix("_percent")
+    ]
 
 
 def _parts_of_a_date(draft: Draft, ranks: dict[str, int]) -> list[str]:
@@ -119,7 +76,7 @@ def _parts_of_a_date(draft: Draft, ranks: dict[str, int]) -> list[str]:
     return [header for unit, header in by_unit.items() if unit]
 
 
-def _changes(draft: Draft, patient: str, header: str) -> bool:
+def changes(draft: Draft, patient: str, header: str) -> bool:
     """The first rows mostly show it. If a large file is shuffled, only all of them do."""
     table = draft.table
     return looks.changes_within(
@@ -163,7 +120,7 @@ def _by_cells(draft: Draft, patient: str) -> list[str]:
         if not analytes.mentioned(header) or looks.holds_dates(table.sample(header))
     ]
     dated = [header for header in free if looks.holds_dates(table.sample(header))]
-    if dated := [header for header in dated if _changes(draft, patient, header)]:
+    if dated := [header for header in dated if changes(draft, patient, header)]:
         return dated
     patients = table.sample(patient)
     has_evidence = len(patients) - patients.n_unique() >= _FEWEST_TO_JUDGE
@@ -171,7 +128,7 @@ def _by_cells(draft: Draft, patient: str) -> list[str]:
         header
         for header in free
         if (names.duration_unit(header) and _rises(draft, patient, header))
-        or (_has_timed_labels(table.sample(header)) and _changes(draft, patient, header))
+        or (_has_timed_labels(table.sample(header)) and changes(draft, patient, header))
     ]
     return with_unit or [
         header for header in free if has_evidence and _rises(draft, patient, header)

@@ -146,6 +146,9 @@ def _finish_marker(
     times, values, status = (results[column].to_numpy() for column in ("time", "value", "status"))
     for array in (times, values, status, offsets):
         array.flags.writeable = False
+    highest = None
+    if "highest_value" in results:
+        highest = results["highest_value"].to_numpy(), results["highest_status"].to_numpy()
     marker = Marker(
         name,
         plan,
@@ -154,7 +157,7 @@ def _finish_marker(
         status=status,
         offsets=offsets,
         read_as_log10=bool(results["log10"].any()),
-        highest=results["highest"].to_numpy() if "highest" in results else None,
+        highest=highest,
     )
     return marker, MarkerAccount.of(marker, left_out + merged, conflicts)
 

@@ -32,7 +32,7 @@ def merge_repeats(
 ) -> tuple[pl.DataFrame, Counter[str], int]:
     """Sort by patient and time and merge repeats; count the rows that went, and the conflicts.
 
-    If a viral load ends up under another at its time, the column "highest" is added.
+    If a merged viral load is under one of its parts, highest_value and highest_status are added.
     """
     patient, time = results["patient"].to_numpy(), results["time"].to_numpy()
     if np.any(
@@ -78,15 +78,21 @@ def merge_repeats(
     conflicts = different.filter(pl.len().over(*_SAME, "log10") > 1).n_unique(_SAME)
     if marker.kind == "vl":
         highest = _highest(different, merged)
-        if (highest > merged["value"]).any():
-            columns.append(columns[0].clone().scatter(at, highest).alias("highest"))
+        if not highest.equals(merged.select("value", "status")):
+            columns += [
+                own.clone().scatter(at, highest[own.name]).alias(f"highest_{own.name}")
+                for own in columns[:2]
+            ]
     return results.with_columns(columns), gone, conflicts
 
 
-def _highest(results: pl.DataFrame, merged: pl.DataFrame) -> pl.Series:
-    """For each merged result, the most copies that were found at its time."""
+def _highest(results: pl.DataFrame, merged: pl.DataFrame) -> pl.DataFrame:
+    """For each merged result, the value and status of the most copies found at its time."""
     same_form = [*_SAME, "log10"]
     quantified = results.filter(pl.col("status") >= int(Status.ABOVE))
-    most = quantified.group_by(same_form).agg(highest=pl.col("value").max())
+    by_height = quantified.sort("value", pl.col("status") == int(Status.ABOVE))
+    most = by_height.unique(same_form, keep="last")
     joined = merged.join(most, same_form, how="left", maintain_order="left")
-    return joined["highest"].fill_null(joined["value"])
+    return joined.select(
+        pl.coalesce(f"{name}_right", name).alias(name) for name in ("value", "status")
+    )

@@ -67,7 +67,8 @@ def _only_sheet(label: str, sheets: dict[str, pl.DataFrame], options: ReadOption
     if len(likely) > 1:
         raise TrajectaError(
             f"{label} has results in the sheets {quoted(likely)}. Choose one with "
-            f"{option('sheet')}, or read them all with {option('sheet', likely)}."
+            f"{option('sheet')}. If an id means the same patient in all, you may give "
+            f"{option('sheet', likely)}."
         )
     return likely[0] if likely else max(sheets, key=lambda name: len(sheets[name]))
 

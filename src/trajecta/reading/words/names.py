@@ -6,8 +6,10 @@ from functools import lru_cache
 
 from trajecta.cohort.plan import TimeUnit
 
-# Parts "PatientID" and "viralLoad", but not "mL".
-WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})")
+# Parts "PatientID", "viralLoad" and "VLDate", but not "mL" or "HIVload".
+WORD_BREAK = re.compile(
+    r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})|(?<=[A-Z\d])(?=Date|Result)"
+)
 UNIT_WORDS: dict[TimeUnit, str] = {
     "days": "days?|dias?|jours?|tage?|dy",
     "weeks": "weeks?|wks?|semanas?|semaines?|wochen?",
@@ -161,6 +163,10 @@ def duration_unit(name: str) -> TimeUnit | None:
 def may_be_time(name: str) -> bool:
     """Whether nothing in a header says that it is the time of something other than a sample."""
     return not _NOT_A_VISIT.search(_SINCE.sub("", fold(name)))
+
+
+def is_of_collection(name: str) -> bool:
+    return bool(_COLLECTION.search(fold(name)))
 
 
 def is_date_of_last(name: str) -> bool:

@@ -27,7 +27,7 @@ _FORMS = [
     re.compile(rf"(?:{_LABEL})[ _.-]+(?P<stem>.+)"),
 ]
 _ROLE = re.compile(
-    r"(?i)(?:[ _.-]+(?:(?:sample|collection|test)[ _.-]?)?(?:date|dt|result|value|copies|count))+$"
+    r"(?i)[ _.-]+(?:(?:[a-z]+[ _.-]?)?date(?:[ _.-][a-z]+)?|dt|result|value|copies|count)$"
 )
 _CELL_FILLER = re.compile(r"_arm_\d+$|(?<![a-z])(?:follow[ _-]?up|fu|study|scheduled)(?![a-z])")
 _NUMBERED_VISIT = re.compile(r"(?<![a-z])(?:visit|v)[ _.]*\d*(?![a-z])")

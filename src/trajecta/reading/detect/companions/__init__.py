@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trajecta.cohort.plan import Source
-from trajecta.reading.detect.companions import censoring, notes, quantities
+from trajecta.reading.detect.companions import censoring, notes, quantities, suppression
 from trajecta.reading.detect.companions.owners import Owners
 from trajecta.reading.detect.draft import Draft
 
@@ -23,5 +23,5 @@ def with_companions(
     quantities.add_limits(owners)
     censoring.add_found_codes(owners, patient)
     notes.add_notes(owners)
-    censoring.ask_about_suppression(owners)
+    suppression.add_suppression(owners)
     return owners.sources

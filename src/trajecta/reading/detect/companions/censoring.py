@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from trajecta.cohort.marker import Status
 from trajecta.cohort.plan import Source
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.companions.owners import Owners, share_a_column
-from trajecta.reading.parse.labels import NO, YES, folded_labels, is_among
+from trajecta.reading.parse.labels import NO, YES, folded_labels
 from trajecta.reading.parse.results import Parsed
 from trajecta.reading.words import names
 from trajecta.reading.words.spellings import BLANKS, MISSING
@@ -20,7 +19,6 @@ from trajecta.runtime.errors import option, quoted
 _OF_CENSORING = re.compile(r"cens(?:or\w*)?\b|\b(?:blo?q|blo?d|bdl|ldl|ll?o[dq] flag)\b")
 _OF_DETECTION = re.compile(r"\b(?:(?:[ui]n)?detect(?:able|ed|avel)|below|tnd|lt ?\d+)\b")
 _YES_IS_DETECTED = re.compile(r"(?<!not )\bdetect")
-_SUPPRESSED = r"(?:viral(?:ly)? )?(?:suppressed|suppression|suprimid[oa]|supprimee?)"
 _MOST_CODES = 6
 _MOST_LIMITS = 5
 _ALL_OTHER_CODES = {"*": ""}
@@ -77,41 +75,6 @@ def add_found_codes(owners: Owners, patient: str | None) -> None:
                 censor=answer,
                 column=header,
             )
-
-
-def ask_about_suppression(owners: Owners) -> None:
-    """Some exports give a number only if it is high, and say "suppressed" in another column."""
-    draft = owners.draft
-    table = draft.table
-    if not owners.viral_loads():
-        return
-    for header in draft.unsettled(owners.may_own):
-        words = _words_for_suppressed(header, table.sample(header))
-        if not words:
-            continue
-        sources = owners.likeliest(header)
-        rows = owners.rows_of(sources)
-        results = looks.as_results(table.column(sources[0].column).filter(rows))
-        beside_blanks = table.column(header).filter(rows).filter(results.status == MISSING)
-        found = folded_labels(beside_blanks).filter(is_among(beside_blanks, words))
-        # A column that spells out its low results has not left them blank.
-        if len(found) > looks.is_censored(results).sum():
-            answer = f"{header}:{found[0]}=below"
-            draft.ask(
-                f"this says 'suppressed' on {len(found):,} rows where {sources[0].column!r} is "
-                f"blank. Give {option('censor', answer)} if those are results under a limit, or "
-                f"{option('ignore', [header])} if nobody was tested there.",
-                censor=answer,
-                column=header,
-            )
-
-
-def _words_for_suppressed(header: str, cells: pl.Series) -> list[str]:
-    spelt = cells.filter(cells.str.contains(f"(?i)^{_SUPPRESSED}$")).unique().to_list()
-    words = names.fold(header)
-    if re.search(r"\b(?:un|non |not )supp", words):
-        return [*spelt, *NO]
-    return [*spelt, *YES] if re.search(r"\bsupp(?:ress\w*)?\b", words) else spelt
 
 
 def _could_hold_codes(owners: Owners, header: str) -> bool:
