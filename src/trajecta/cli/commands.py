@@ -125,8 +125,15 @@ def _analyse(
 ) -> None:
     from trajecta.api.files import analyse_files
 
-    source = click.get_current_context().get_parameter_source
-    given = {name: one for name, one in values.items() if source(name) != ParameterSource.DEFAULT}
+    context = click.get_current_context()
+    # A switch has a value only if it is on, and may set that of another which is off.
+    at_default = {
+        one.name
+        for one in context.command.params
+        if one.expose_value
+        and context.get_parameter_source(str(one.name)) == ParameterSource.DEFAULT
+    }
+    given = {name: one for name, one in values.items() if name not in at_default}
     with _killed_by_interrupt():
         result = analyse_files(command, out=out, overwrite=overwrite, **given)
     result.save(out, report=not no_report, word=word, overwrite=overwrite)

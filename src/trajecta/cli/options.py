@@ -32,8 +32,6 @@ def _flags(one: Field[Any]) -> list[Decorator]:
         return [
             cloup.option(
                 switch,
-                # Under the field's name, a switch that is off would mark the field as not given.
-                f"switch{switch.replace('-', '_')}",
                 is_flag=True,
                 expose_value=False,
                 callback=partial(_switch, one.name, value),
