@@ -29,7 +29,7 @@ class Event:
 
     @property
     def column(self) -> str:
-        return self.definition.partition("=")[0]
+        return Condition.parse(self.definition).column
 
     @property
     def competing_definition(self) -> str:

@@ -34,14 +34,14 @@ class Classifier(Protocol):
 
 def classify(classifier: Classifier, points: Floats) -> Ints:
     """Each point's likeliest class."""
-    return _in_tiles(lambda part: classifier.shares(part).argmax(axis=1), points)
+    return in_tiles(lambda part: classifier.shares(part).argmax(axis=1), points)
 
 
 def class_shares(classifier: Classifier, points: Floats) -> Floats:
-    return _in_tiles(classifier.shares, points)
+    return in_tiles(classifier.shares, points)
 
 
-def _in_tiles(function: Callable[[Floats], Any], points: Floats) -> Any:
+def in_tiles(function: Callable[[Floats], Any], points: Floats) -> Any:
     tiles = [(points[start:stop],) for start, stop in spans(len(points), _POINTS_PER_TILE)]
     return np.concatenate(list(map_tiles(function, tiles, "Classifying")))
 

@@ -8,21 +8,18 @@ alone, so does the vote of every point there, and none of them needs a search.
 import numpy as np
 from scipy.spatial import cKDTree
 
-from trajecta.methods.patterns.classifiers import Neighbours, classify
+from trajecta.methods.patterns.classifiers import Neighbours, classify, in_tiles
 from trajecta.runtime.arrays import Floats, Ints
-from trajecta.runtime.tiles import map_tiles, spans
 
 _STEPS = 32  # From 0 to 1, along each feature.
 _FEWEST_AT_A_NODE = 4  # Judging a node costs about as much as searching for so many points.
-_POINTS_PER_TILE = 50_000
 _UNSETTLED = -1
 
 
 def classify_many(neighbours: Neighbours, points: Floats) -> Ints:
     """Exactly what `classify` gives, for scaled features."""
     grid = (_STEPS + 1,) * points.shape[1]
-    tiles = [(points[start:stop], grid) for start, stop in spans(len(points), _POINTS_PER_TILE)]
-    nodes = np.concatenate(list(map_tiles(_nearest_nodes, tiles, "Classifying")))
+    nodes = in_tiles(lambda part: _nearest_nodes(part, grid), points)
     crowded = np.flatnonzero(np.bincount(nodes[nodes != _UNSETTLED]) >= _FEWEST_AT_A_NODE)
     # One place more, which stays unsettled, answers for the points off the grid.
     class_at = np.full(np.prod(grid) + 1, _UNSETTLED)

@@ -1,5 +1,7 @@
 """Dates beside the chosen time, which could change when a result counts."""
 
+from itertools import takewhile
+
 from trajecta.cohort.plan import Source
 from trajecta.reading.detect import times
 from trajecta.reading.detect.draft import Draft
@@ -59,15 +61,14 @@ def _spare_times(draft: Draft, source: Source) -> list[str]:
     """Other dates, such as that of testing, for the results that lack their own."""
     table = draft.table
     (own,) = source.time
-    spares = []
-    for header in _other_dates(draft, source) if names.is_date(own) else ():
-        if draft.is_used(header):
-            spares.append(header)
-            continue
-        lacks_time = is_among(table.column(own), BLANKS)
-        if spares or not lacks_time.any():
-            continue
-        has_result = ~is_among(table.column(source.column), BLANKS)
+    others = _other_dates(draft, source) if names.is_date(own) else []
+    spares = list(filter(draft.is_used, others))
+    # One that is used settles all that rank below it.
+    rivals = list(takewhile(lambda header: header not in spares, others))
+    if not rivals or not (lacks_time := is_among(table.column(own), BLANKS)).any():
+        return spares
+    has_result = ~is_among(table.column(source.column), BLANKS)
+    for header in rivals:
         rescued = (lacks_time & has_result & ~is_among(table.column(header), BLANKS)).sum()
         if rescued > _FEW_WITHOUT_A_TIME * has_result.sum():
             draft.ask(
@@ -77,5 +78,5 @@ def _spare_times(draft: Draft, source: Source) -> list[str]:
                 use=[header],
                 column=header,
             )
-            break
+            return []
     return spares

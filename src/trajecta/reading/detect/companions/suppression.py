@@ -7,7 +7,7 @@ import polars as pl
 from trajecta.cohort.plan import Source
 from trajecta.reading.detect import looks
 from trajecta.reading.detect.companions.owners import Owners
-from trajecta.reading.parse.labels import NO, YES, folded_labels, is_among
+from trajecta.reading.parse.labels import NO, YES, is_among
 from trajecta.reading.words import names
 from trajecta.reading.words.spellings import MISSING
 from trajecta.runtime.errors import option
@@ -21,25 +21,25 @@ def add_suppression(owners: Owners) -> None:
     table = draft.table
     if not owners.viral_loads():
         return
-    for header in draft.unsettled(owners.may_own):
+    for header in draft.unsettled():
         words = _words_for_suppressed(header, table.sample(header))
-        if not words:
+        if not words or not owners.may_own(header):
             continue
         sources = owners.likeliest(header)
+        if draft.is_used(header):
+            codes = sorted(set(map(str.casefold, words)))
+            draft.codes[header] = dict.fromkeys(codes, _UNDER_A_LIMIT) | {"*": ""}
+            draft.taken.add(header)
+            owners.sources += [_for_blanks_of(source, header) for source in sources]
+            continue
         rows = owners.rows_of(sources)
         results = looks.as_results(table.column(sources[0].column).filter(rows))
         beside_blanks = table.column(header).filter(rows).filter(results.status == MISSING)
-        found = folded_labels(beside_blanks).filter(is_among(beside_blanks, words))
-        if draft.is_used(header):
-            draft.codes[header] = dict.fromkeys(
-                sorted(set(map(str.casefold, words))), _UNDER_A_LIMIT
-            ) | {"*": ""}
-            draft.taken.add(header)
-            owners.sources += [_for_blanks_of(source, header) for source in sources]
+        found = int(is_among(beside_blanks, words).sum())
         # A column that spells out its low results has not left them blank.
-        elif len(found) > looks.is_censored(results).sum():
+        if found > looks.is_censored(results).sum():
             draft.ask(
-                f"this says 'suppressed' on {len(found):,} rows where {sources[0].column!r} is "
+                f"this says 'suppressed' on {found:,} rows where {sources[0].column!r} is "
                 f"blank. Give {option('use', [header])} if those are results under a limit, or "
                 f"{option('ignore', [header])} if nobody was tested there.",
                 use=[header],
