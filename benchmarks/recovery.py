@@ -60,7 +60,7 @@ def _by_tslearn(design):
     job("tslearn_labels", inputs, SCRATCH / "labels.json", peer=True)
     found = json.loads((SCRATCH / "labels.json").read_bytes())
     truths = [frame.unique("id", maintain_order=True)["truth"] for frame in frames]
-    return np.mean(list(map(adjusted_rand_score, truths, found)))
+    return np.mean(list(map(adjusted_rand_score, truths, found, strict=True)))
 
 
 def recovery():

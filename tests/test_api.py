@@ -42,6 +42,16 @@ def test_the_function_and_the_command_have_the_estimators_options(name):
     assert all(flags[one].default == own[one] for one in ("k", "resamples", "seed"))
 
 
+def test_the_signatures_of_public_methods_can_be_shown():
+    """A type that is imported for the checker alone breaks this, unless it is in quotes."""
+    shown = {
+        (name, member): str(inspect.signature(method))
+        for name in tj.__all__
+        for member, method in inspect.getmembers(getattr(tj, name), inspect.isfunction)
+    }
+    assert "Axes" in shown["Result", "figure"]
+
+
 def test_signatures_name_every_option():
     for name in tj.__all__:
         if name != "TrajectaError":

@@ -227,7 +227,7 @@ def test_rochesters_last_results_are_predicted(shared):
     assert (len(both), rebounded.sum()) == (1_289, 68)
     assert roc_auc_score(rebounded, both["rebound_risk"]) >= 0.82
     log_odds = stats.logistic.ppf(both["rebound_risk"])[:, None]
-    assert 0.8 < LogisticRegression(C=1e9).fit(log_odds, rebounded).coef_.item() < 1.2
+    assert 0.8 < LogisticRegression(alpha=1e-9).fit(log_odds, rebounded).coef_.item() < 1.2
     stored, again = json.loads(BUILT_IN.read_bytes()), fit_rebound_model.fit(path)
     assert stored["coefficients"] == pytest.approx(again["coefficients"], abs=1e-4)
 

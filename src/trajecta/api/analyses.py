@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @naming_slips
 def analyse(
     cohort: CohortLike,
-    method: "Method",
+    method: "Method",  # noqa: UP037  # Not imported, and a signature would evaluate a bare name.
     *,
     as_of: date | str | float | None = None,
     describe: Sequence[str] = (),

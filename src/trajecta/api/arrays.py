@@ -87,7 +87,7 @@ def _flattened(arrays: Sequence[ArrayLike], name: str) -> tuple[Floats, list[int
         flat = np.concatenate(listed, dtype=np.float64, casting="unsafe")
         if flat.ndim == 1 and not (np.abs(flat) > _LARGEST).any():
             return flat, list(map(len, listed))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise TrajectaError(f"{name} must be a list of one or more 1-D arrays of finite numbers.")
 
@@ -162,7 +162,7 @@ def _as_matrix(values: ArrayLike) -> Floats:
     """The values as floats, or an empty array for the caller to refuse."""
     try:
         return np.array(values, np.float64, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.empty(0)
 
 

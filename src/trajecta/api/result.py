@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Frame = TypeVar("Frame")
 _GROUP_COLUMNS = ("cluster", "probability", "confidence", "outside_training")
 _MONITORED = ("overdue", "confirmed_failure", "pattern", "rebound_risk")
 
@@ -83,7 +82,7 @@ class Result:
         self.methods: str = published.methods
         self.figure_names: list[str] = list(published.figures)
 
-    def with_min_cell(self, min_cell: int | None) -> "Result":
+    def with_min_cell(self, min_cell: int | None) -> Result:
         """The same fit for publication, with no count under `min_cell`; or with None, in private.
 
         Examples
@@ -96,7 +95,7 @@ class Result:
         checked = Publishing(min_cell=min_cell)
         return Result(self._analysis, self._plan, self._inputs, min_cell=checked.min_cell)
 
-    def join(self, frame: Frame, *, on: str | Sequence[str] = (), suffix: str = "") -> Frame:
+    def join[Frame](self, frame: Frame, *, on: str | Sequence[str] = (), suffix: str = "") -> Frame:
         """A copy of your pandas or polars frame, with each row's group attached by patient id.
 
         Rows keep their order. The new columns are empty for a patient who was left out, or who is
@@ -124,7 +123,8 @@ class Result:
         everyone = pl.concat([rows, self.excluded.select("patient")], how="diagonal")
         return joined(frame, everyone, self._plan, [on] if isinstance(on, str) else on)
 
-    def figure(self, name: str, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
+    # Matplotlib is not imported yet, and a signature would evaluate bare names.
+    def figure(self, name: str, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":  # noqa: UP037
         """Draw one of the report's figures, on axes in real units, and give the Matplotlib figure.
 
         Parameters

@@ -29,7 +29,7 @@ class Run:
     files: list[Path]
 
     @classmethod
-    def of(cls, run: RunLike) -> "Run":
+    def of(cls, run: RunLike) -> Run:
         if isinstance(run, Result):
             name = f"{run.summary['analysis']}, k = {run.summary['k']}"
             return cls._from(name, run.assignments, run.excluded, run.summary, [])
@@ -42,7 +42,7 @@ class Run:
             return cls._from(folder.name, read_ids(files[0]), read_ids(files[1]), summary, files)
         except TrajectaError:
             raise
-        except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError):
+        except OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError:
             raise TrajectaError(
                 f"{run} is not the folder of a finished run. It needs assignments.csv, "
                 "excluded.csv and summary.json, as they were written."
@@ -56,7 +56,7 @@ class Run:
         excluded: pl.DataFrame,
         summary: Mapping[str, Any],
         files: list[Path],
-    ) -> "Run":
+    ) -> Run:
         header = next((one for one in _HEADERS if one in summary["groups"][0]), None)
         if header is None:
             raise TrajectaError(f"{name!r} found no groups of its own, so it cannot be compared.")

@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 
 
 def fit_and_judge(
-    cohort: Cohort, method: "Method", request: Request, executor: Executor | None
+    cohort: Cohort, method: Method, request: Request, executor: Executor | None
 ) -> Result:
     if request.min_cell and (name := method.private_model_option()):
         raise TrajectaError(
@@ -152,7 +152,7 @@ def _event(request: Request) -> Event | None:
     return Event(definition=request.event, time=request.event_time, competing=request.competing)
 
 
-def _named(fit: "Fit", request: Request) -> "Fit":
+def _named(fit: Fit, request: Request) -> Fit:
     if not request.names:
         return fit
     membership = fit.membership.called(request.names)

@@ -140,7 +140,7 @@ def _analyse(
     _show(result, Path(out), report=not no_report)
 
 
-def _show(result: "Result", out: Path, report: bool) -> None:
+def _show(result: Result, out: Path, report: bool) -> None:
     from trajecta.render.folder import MODEL
     from trajecta.render.terminal import show_result
 

@@ -48,7 +48,7 @@ class MarkerAccount:
     results_per_patient: dict[str, float]
 
     @classmethod
-    def of(cls, marker: Marker, left_out: Counter[str], conflicts: int) -> "MarkerAccount":
+    def of(cls, marker: Marker, left_out: Counter[str], conflicts: int) -> MarkerAccount:
         pile = unflagged_limit(marker)
         piled = marker.values[marker.status == Status.MEASURED] == pile if pile else []
         spread = np.percentile(marker.counts, [0, 50, 100]).tolist()

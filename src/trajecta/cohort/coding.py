@@ -59,7 +59,7 @@ class Coding:
     """Limits that were stored as plain numbers, beside a newer assay's lower results."""
 
     @classmethod
-    def fit(cls, marker: Marker, lower_limit: float | None) -> "Coding":
+    def fit(cls, marker: Marker, lower_limit: float | None) -> Coding:
         if marker.kind == "log":
             positive = marker.values[marker.values > 0]
             return cls("log", floor=float(positive.min()) / 2 if len(positive) else 1.0)
@@ -72,7 +72,7 @@ class Coding:
         limits = _censored_at(_censored(marker, pile, stated=False), older).lower_limits()
         return cls("vl", pile or lower_limit, pile is not None, _commonest(limits), older)
 
-    def with_low_piles(self, marker: Marker) -> "Coding":
+    def with_low_piles(self, marker: Marker) -> Coding:
         """Also take piles up to 48 copies as limits. Only a likelihood can tell the difference."""
         low = [pile for pile in piles(marker) if pile <= DETECTED_COPIES * LOG_ROUNDING]
         if self.kind != "vl" or not low:
@@ -80,7 +80,7 @@ class Coding:
         coding = replace(self, older_limits=[*low, *self.older_limits])
         return replace(coding, floor=_commonest(coding.censor(marker).lower_limits()))
 
-    def with_round_floor(self) -> "Coding":
+    def with_round_floor(self) -> Coding:
         """What stands for zero on a log scale is otherwise half of one patient's value."""
         if self.kind == "vl" or not self.floor:
             return self

@@ -41,7 +41,7 @@ class Inputs:
     folder: Path
     files: Sequence[str | os.PathLike[str]]
     """From `folder`. Saving must spare them."""
-    read_again: Callable[["Cohort", Sequence[str], Sequence[str]], "Cohort"]
+    read_again: Callable[[Cohort, Sequence[str], Sequence[str]], Cohort]
 
     @property
     def paths(self) -> list[Path]:
@@ -94,12 +94,12 @@ class Cohort:
     unusable_times: Mapping[str, Floats]
     """Of each marker's cells that have words such as "Failed" in place of a result."""
     as_of: AsOf | None = None
-    unwindowed: "Cohort | None" = None
+    unwindowed: Cohort | None = None
     column_labels: Mapping[str, str] = field(default_factory=dict)
     shown_unit: TimeUnit | None = None
 
     @classmethod
-    def from_frame(cls, frame: Any, **options: Any) -> "Cohort":
+    def from_frame(cls, frame: Any, **options: Any) -> Cohort:
         """Read a pandas or polars frame, with the options of `read_cohort`.
 
         Examples
@@ -120,7 +120,7 @@ class Cohort:
         return f"<Cohort of {len(self):,} patients: {', '.join(self.markers)}>"
 
     @property
-    def whole(self) -> "Cohort":
+    def whole(self) -> Cohort:
         """The cohort with the results that its window leaves out."""
         return self if self.unwindowed is None else self.unwindowed
 
@@ -141,7 +141,7 @@ class Cohort:
             )
         return found[0]
 
-    def at_highest(self) -> "Cohort":
+    def at_highest(self) -> Cohort:
         """For a clinical status, where neither a mean nor a repeat may hide a high viral load."""
         markers = {
             name: own.at_highest(by_day=self.axis == "dates") if own.kind == "vl" else own
@@ -174,7 +174,7 @@ class Cohort:
         column = pl.repeat(None, len(self), dtype=pl.String, eager=True).alias(name)
         return column.scatter(last["patient"], last["text"])
 
-    def with_columns(self, names: Sequence[str], times: Sequence[str] = ()) -> "Cohort":
+    def with_columns(self, names: Sequence[str], times: Sequence[str] = ()) -> Cohort:
         """The same cohort, with these per-patient columns and times too."""
         held = self.patient_columns
         if set(names) <= set(held.values.columns) and set(times) <= held.timed:

@@ -43,7 +43,7 @@ class Courses:
     @classmethod
     def of(
         cls, cohort: Cohort, name: str, places: Ints, coding: Coding, scale: ValueScale
-    ) -> "Courses":
+    ) -> Courses:
         marker = coding.censor(cohort.markers[name].take(places), cohort.lower_limit)
         times = marker.times - np.repeat(cohort.origins[places], marker.counts)
         series = SeriesSet(coding.scaled(marker, scale), times, _without_empty(marker.offsets))
@@ -76,13 +76,13 @@ class Courses:
         """A viral load in copies/mL, with 0 for what was under a limit."""
         return replace(self.series, values=coded_copies(self.marker))
 
-    def with_results(self, marker: Marker) -> "Courses":
+    def with_results(self, marker: Marker) -> Courses:
         """Other results at the same visits."""
         marker = self.coding.censor(marker)
         series = replace(self.series, values=self.coding.scaled(marker, self.scale))
         return replace(self, marker=marker, series=series)
 
-    def thinned(self, most: int) -> "Courses":
+    def thinned(self, most: int) -> Courses:
         """With at most so many results of each patient, evenly spaced."""
         offsets = self.marker.offsets
         step = np.repeat(-(-self.marker.counts // most), self.marker.counts)
@@ -92,7 +92,7 @@ class Courses:
         series = SeriesSet(values, self.series.times[is_kept], _without_empty(marker.offsets))
         return replace(self, marker=marker, series=series)
 
-    def take(self, patients: Ints) -> "Courses":
+    def take(self, patients: Ints) -> Courses:
         at, offsets = take_runs(self.marker.offsets, patients)
         series = SeriesSet(self.series.values[at], self.series.times[at], _without_empty(offsets))
         return replace(self, marker=self.marker.take(patients), series=series)

@@ -106,7 +106,7 @@ class AsOf:
     dated: bool
 
     @classmethod
-    def parse(cls, given: date | str | float, axis: TimeAxis, name: str = "as_of") -> "AsOf":
+    def parse(cls, given: date | str | float, axis: TimeAxis, name: str = "as_of") -> AsOf:
         what = f"For this file's times, {option(name)}"
         if axis != "dates":
             return cls(parse_day(what, given), dated=False)

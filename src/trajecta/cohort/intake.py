@@ -35,7 +35,7 @@ class Patients:
     """Those of a cohort who can be analysed, in its order."""
 
     cohort: Cohort
-    intake: "Intake"
+    intake: Intake
     places: Ints
     """In the cohort."""
     courses: dict[str, Courses]
@@ -53,7 +53,7 @@ class Patients:
     def markers_in_words(self) -> str:
         return " and ".join(courses.in_a_sentence for courses in self.courses.values())
 
-    def take(self, subset: Ints) -> "Patients":
+    def take(self, subset: Ints) -> Patients:
         courses = {name: own.take(subset) for name, own in self.courses.items()}
         return replace(self, places=self.places[subset], courses=courses)
 
@@ -79,7 +79,7 @@ class Intake:
         *,
         min_results: int = 3,
         timing: Timing = "order",
-    ) -> "Intake":
+    ) -> Intake:
         """`scales` names the markers to use. By default they all are, on their usual scales."""
         usual = {name: USUAL_SCALES.get(own.kind, "linear") for name, own in cohort.markers.items()}
         scales = dict(scales or usual)

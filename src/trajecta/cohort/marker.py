@@ -59,14 +59,14 @@ class Marker:
     def counts(self) -> Ints:
         return np.diff(self.offsets)
 
-    def take(self, patients: Ints) -> "Marker":
+    def take(self, patients: Ints) -> Marker:
         return self._at(*take_runs(self.offsets, patients))
 
-    def keep(self, results: Bools) -> "Marker":
+    def keep(self, results: Bools) -> Marker:
         """Every patient, with only these of their results."""
         return self._at(np.flatnonzero(results), offsets_of(results)[self.offsets])
 
-    def at_highest(self, by_day: bool) -> "Marker":
+    def at_highest(self, by_day: bool) -> Marker:
         """With the highest of each time's viral loads; or of each day's, at the day's last time."""
         values, status = self.highest or (self.values, self.status)
         days = np.floor(self.times + 1e-9) if by_day else self.times
@@ -98,7 +98,7 @@ class Marker:
         times[has_results] = self.times[positions[has_results]]
         return times
 
-    def _at(self, at: Ints, offsets: Ints) -> "Marker":
+    def _at(self, at: Ints, offsets: Ints) -> Marker:
         return replace(
             self,
             times=self.times[at],

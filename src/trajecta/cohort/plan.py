@@ -217,7 +217,7 @@ class ReadPlan(_Part, frozen=True, kw_only=True):
             raise ValueError(f"Results name the marker {unknown[0]!r}, which [markers] lacks")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "ReadPlan":
+    def load(cls, path: str | os.PathLike[str]) -> ReadPlan:
         """Open a plan that `save` or ``trajecta inspect --save-plan`` wrote."""
         try:
             content = tomllib.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
@@ -229,7 +229,7 @@ class ReadPlan(_Part, frozen=True, kw_only=True):
         except (ValueError, msgspec.ValidationError) as error:
             raise TrajectaError(f"The plan {path} cannot be used. {error}.") from None
 
-    def for_model(self, needed: Collection[str], optional: Collection[str]) -> "ReadPlan":
+    def for_model(self, needed: Collection[str], optional: Collection[str]) -> ReadPlan:
         """What a model keeps: these markers, and nothing that holds an id or a date."""
 
         def is_safe(*texts: object) -> bool:

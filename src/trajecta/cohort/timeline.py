@@ -30,11 +30,11 @@ class Timeline:
     since: str
 
     @classmethod
-    def of(cls, patients: Patients) -> "Timeline":
+    def of(cls, patients: Patients) -> Timeline:
         return cls.spanning(patients.cohort, *usual_span(patients))
 
     @classmethod
-    def spanning(cls, cohort: Cohort, start: float, end: float) -> "Timeline":
+    def spanning(cls, cohort: Cohort, start: float, end: float) -> Timeline:
         origin = cohort.window.origin
         words = {"first": "the first result", "zero": "time zero", **cohort.column_labels}
         return cls(_unit(cohort, end - start), words.get(origin, origin))

@@ -36,7 +36,7 @@ def only_adds_outliers(sizes: Sequence[Ints], fewest: int | None = None) -> bool
 
     A few outliers are no reason for a larger k. But they must not crowd out a true cluster.
     """
-    fewest = fewest or fewest_in_a_cluster(sizes[-1].sum())
+    fewest = fewest or fewest_in_a_cluster(int(sizes[-1].sum()))
     *earlier, large = (int((one >= fewest).sum()) for one in sizes)
     return large < len(sizes[-1]) and large <= max([1, *earlier])
 
@@ -54,7 +54,7 @@ class Score:
     @property
     def is_clear(self) -> bool:
         """Whether its clusters are stable and separate enough to choose it for."""
-        smallest = self.sizes[_not_tiny(self.sizes)].min()
+        smallest = int(self.sizes[_not_tiny(self.sizes)].min())
         if self.stability is None:
             return self.separation >= UNRESAMPLED_SEPARATION and smallest >= FEWEST_IN_A_CLASS
         with_a_gap, overlapping, of_two = LEAST_STABILITY
@@ -67,7 +67,7 @@ class Score:
 
 
 def _not_tiny(sizes: Ints) -> Bools:
-    return sizes >= min(fewest_in_a_cluster(sizes.sum()), sizes.max())
+    return sizes >= min(fewest_in_a_cluster(int(sizes.sum())), int(sizes.max()))
 
 
 @dataclass(frozen=True)

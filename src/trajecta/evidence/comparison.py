@@ -47,7 +47,7 @@ class Grouping:
         """In `keys`."""
         return np.where(self.labels == ABSENT, len(self.names), self.labels)
 
-    def matched_to(self, other: "Grouping") -> "Grouping":
+    def matched_to(self, other: Grouping) -> Grouping:
         """With its groups in the order of the other's that they share most with."""
         counts = _shared(other, self)
         rows, columns = linear_sum_assignment(-counts)

@@ -15,7 +15,7 @@ class Condition:
     values: list[str]
 
     @classmethod
-    def parse(cls, definition: str) -> "Condition":
+    def parse(cls, definition: str) -> Condition:
         column, _, listed = definition.partition("=")
         return cls(column, listed.split(","))
 

@@ -44,7 +44,7 @@ class _Course:
     """The fewest behind any of them."""
 
     @classmethod
-    def of(cls, series: SeriesSet) -> "_Course":
+    def of(cls, series: SeriesSet) -> _Course:
         """Each patient's own extremes count, so a rebound shows whenever it comes."""
         values = series.values
         results = np.median(series.lengths)

@@ -128,7 +128,7 @@ class FollowUp:
     landmark_in_words: str
 
     @classmethod
-    def of(cls, patients: Patients, event: Event) -> "FollowUp":
+    def of(cls, patients: Patients, event: Event) -> FollowUp:
         cohort = patients.cohort
         landmark = cohort.window.until_day or 0.0
         ends = event.ends(cohort)[patients.places]

@@ -107,7 +107,7 @@ def visits_section(patients: Patients) -> Section:
     for name, courses in patients.courses.items():
         series = courses.series
         lengths = series.lengths
-        for visit in range(min(lengths.max(initial=0), _MOST_VISITS)):
+        for visit in range(min(int(lengths.max(initial=0)), _MOST_VISITS)):
             times = np.sort(series.times[series.offsets[:-1][lengths > visit] + visit])
             times /= timeline.length
             rows.append((name, visit + 1, times.mean(), round(times.std(), 9), len(times)))

@@ -42,7 +42,7 @@ class Design:
     is_used: Bools
 
     @classmethod
-    def of(cls, covariates: Sequence[Covariate], is_eligible: Bools) -> "Design":
+    def of(cls, covariates: Sequence[Covariate], is_eligible: Bools) -> Design:
         return cls(covariates, np.all([is_eligible, *(one.is_known for one in covariates)], axis=0))
 
     @property

@@ -29,7 +29,8 @@ def bootstrap_stability(
             refitted = refit(subset, list(partitions))
         best = []
         for labels, again in zip(partitions.values(), refitted, strict=True):
-            shared = cross_table(labels[subset], again, (labels.max() + 1, again.max() + 1))
+            shape = (int(labels.max()) + 1, int(again.max()) + 1)
+            shared = cross_table(labels[subset], again, shape)
             either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
             best.append((shared / np.maximum(either, 1)).max(axis=1))
         return best

@@ -46,7 +46,7 @@ class _OneClass:
     parameters: Parameters
 
     @classmethod
-    def of(cls, markers: Sequence[Courses]) -> "_OneClass":
+    def of(cls, markers: Sequence[Courses]) -> _OneClass:
         censored = list(map(_with_piles_censored, markers))
         designs = [MarkerDesign.of(courses, "spline") for courses in censored]
         cases = cases_of(censored, designs)

@@ -108,7 +108,7 @@ def judge(clustering: Clustering, labels: Ints, outliers: Bools | None, seed: in
     depths = _beyond_chance(valleys.depths, [one.depths for one in by_chance])
     widths = _beyond_chance(_log_widths(valleys), list(map(_log_widths, by_chance)))
     return Verdict(
-        groups=labels.max() + 1,
+        groups=int(labels.max()) + 1,
         judged=judged,
         valleys=valleys,
         depths_needed=np.maximum(depths, _DEPTH_BY_CHANCE),

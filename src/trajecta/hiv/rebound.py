@@ -95,7 +95,7 @@ class Outcomes:
     """Whether the next result is the patient's last."""
 
     @classmethod
-    def of(cls, viral_load: Courses) -> "Outcomes":
+    def of(cls, viral_load: Courses) -> Outcomes:
         is_low, is_high = sides_of_200(viral_load.marker)
         copies = viral_load.copies()
         following = np.flatnonzero(copies.follows(is_low) & (is_low | is_high))
@@ -118,7 +118,7 @@ class ReboundModel:
     coefficients: list[float]
 
     @classmethod
-    def fit(cls, terms: Floats, rebounded: Bools) -> "ReboundModel":
+    def fit(cls, terms: Floats, rebounded: Bools) -> ReboundModel:
         from sklearn.linear_model import LogisticRegression
 
         centres = terms.mean(axis=0)

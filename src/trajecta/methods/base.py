@@ -49,7 +49,7 @@ class Fit:
 class Candidates(Clustering):
     """A method's partitions of a cohort, of which one is to become the fit."""
 
-    def __init__(self, method: "Method", patients: Patients) -> None:
+    def __init__(self, method: Method, patients: Patients) -> None:
         self.method = method
         self.patients = patients
 

@@ -19,7 +19,7 @@ MOST_EXEMPLARS = 2_000
 LEAST_AGREEMENT = 0.95
 """The share of its own cohort's labels that a default model must repeat."""
 
-KINDS: dict[str, type["Model"]] = {}
+KINDS: dict[str, type[Model]] = {}
 """Every kind of model that has been defined, in Trajecta or outside it."""
 
 
@@ -152,6 +152,6 @@ class ModelToSave:
     def called(self, names: dict[str, str]) -> Self:
         return replace(self, model=self.model and replace(self.model, names=names))
 
-    def resting_on(self, fewest_patients: int) -> "ModelToSave":
+    def resting_on(self, fewest_patients: int) -> ModelToSave:
         """The method's best try at a model in which every number rests on so many patients."""
         return self

@@ -50,7 +50,7 @@ def read_model(path: str | os.PathLike[str], built_in: dict[str, str]) -> Model:
             content = model_type.from_version_1(content)
         model = msgspec.convert(content, model_type, dec_hook=_as_array, str_keys=True)
         model.check()
-    except (KeyError, TypeError, ValueError, IndexError, msgspec.ValidationError):
+    except KeyError, TypeError, ValueError, IndexError, msgspec.ValidationError:
         raise TrajectaError(
             f"The model {path} is damaged or was edited. Copy or fit it again."
         ) from None
@@ -65,7 +65,7 @@ def _document(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise TrajectaError(
             f"Cannot read the model {path}: {error.strerror}. Check the path."
         ) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise TrajectaError(

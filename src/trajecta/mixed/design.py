@@ -26,7 +26,7 @@ class MarkerDesign:
     spread: float
 
     @classmethod
-    def of(cls, courses: Courses, curve: str) -> "MarkerDesign":
+    def of(cls, courses: Courses, curve: str) -> MarkerDesign:
         times = courses.series.times
         name = courses.marker.name
         if not len(times):

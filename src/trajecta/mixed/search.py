@@ -64,7 +64,7 @@ class Maximum:
     def entropy(self) -> float:
         return relative_entropy(self.probabilities)
 
-    def by_falling_size(self) -> "Maximum":
+    def by_falling_size(self) -> Maximum:
         order = np.lexsort((-self.parameters.log_shares, -self.sizes))
         position = self.position.copy()
         for part in self.structure.parts[: 3 if self.structure.has_own_variances else 2]:
@@ -93,7 +93,7 @@ class Search:
     own_curves: Floats
     """Rough ones, for the starts."""
 
-    def take(self, patients: Ints) -> "Search":
+    def take(self, patients: Ints) -> Search:
         return Search(self.cases.take(patients), self.own_curves[patients])
 
     def totals(

@@ -28,7 +28,7 @@ class Schedule:
     after_high: float
 
     @classmethod
-    def of(cls, options: MonitorOptions) -> "Schedule":
+    def of(cls, options: MonitorOptions) -> Schedule:
         days = {name: parse_day(option(name), getattr(options, name)) for name in _INTERVALS}
         for name, own in days.items():
             if own <= 0:

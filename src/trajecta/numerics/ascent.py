@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -22,10 +22,7 @@ class Point(Protocol):
         """The gradient, divided by an approximate information matrix."""
 
 
-P = TypeVar("P", bound=Point)
-
-
-class Ascent(Generic[P]):
+class Ascent[P: Point]:
     """One climb, which can be paused. Parameters should be on scales where 1 is a large step."""
 
     def __init__(self, evaluate: Callable[[Floats], P], start: Floats) -> None:
@@ -43,7 +40,7 @@ class Ascent(Generic[P]):
         self.point = evaluate(self.point.position)
         self.is_stuck = not np.isfinite(self.point.value)
 
-    def climb(self, steps: int, tolerance: float) -> "Ascent[P]":
+    def climb(self, steps: int, tolerance: float) -> Ascent[P]:
         for _ in range(steps):
             if self.is_stuck:
                 break

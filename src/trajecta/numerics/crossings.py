@@ -20,7 +20,7 @@ class Crossings:
     """How many lie above the lowest value of all the series."""
 
     @classmethod
-    def of(cls, series: SeriesSet, labels: Ints, times: Floats, slack: float) -> "Crossings":
+    def of(cls, series: SeriesSet, labels: Ints, times: Floats, slack: float) -> Crossings:
         """A series counts from its first time to its last, and for `slack` beyond either."""
         lowest = series.values.min()
         totals = np.zeros((labels.max() + 1, len(times), 4))

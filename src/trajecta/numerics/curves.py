@@ -22,7 +22,7 @@ class Basis:
     """Makes the terms uncorrelated over those times, and leaves the first two a line's."""
 
     @classmethod
-    def of(cls, times: Floats, degree: int | None, evenly: bool = False) -> "Basis":
+    def of(cls, times: Floats, degree: int | None, evenly: bool = False) -> Basis:
         """With no `degree`, a spline, whose knots are at rounded quantiles or else lie `evenly`."""
         span = np.ptp(times) or 1.0
         unit = 10.0 ** np.floor(np.log10(span / 50))

@@ -42,7 +42,7 @@ class Places:
     nearest: Floats
     """By marker and case: the distance to the nearest landmark."""
 
-    def take(self, cases: Ints) -> "Places":
+    def take(self, cases: Ints) -> Places:
         return Places(self.by_marker[..., cases], self.nearest[:, cases])
 
 

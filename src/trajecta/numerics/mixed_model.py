@@ -40,13 +40,13 @@ class Cases(NamedTuple):
     rows: Floats
     """x, then the limit, then 1 for a value under it or -1 for one over it."""
 
-    def take(self, cases: Ints) -> "Cases":
+    def take(self, cases: Ints) -> Cases:
         at, offsets = take_runs(self.offsets, cases)
         return Cases(
             self.squares[cases], self.measured[cases], offsets, self.outcomes[at], self.rows[at]
         )
 
-    def span(self, start: int, stop: int) -> "Cases":
+    def span(self, start: int, stop: int) -> Cases:
         own = slice(self.offsets[start], self.offsets[stop])
         offsets = self.offsets[start : stop + 1] - own.start
         cases = slice(start, stop)

@@ -23,7 +23,7 @@ class Scaling:
     """By axis and landmark."""
 
     @classmethod
-    def of(cls, between: Floats, axes: int) -> "Scaling":
+    def of(cls, between: Floats, axes: int) -> Scaling:
         """From the landmarks' square matrix. An axis that they do not need is all zeros."""
         squares = _as_squares(between)
         means = squares.mean(axis=0)

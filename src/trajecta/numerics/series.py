@@ -36,11 +36,11 @@ class SeriesSet:
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
-    def take(self, series: Ints) -> "SeriesSet":
+    def take(self, series: Ints) -> SeriesSet:
         positions, offsets = take_runs(self.offsets, series)
         return SeriesSet(self.values[positions], self.times[positions], offsets)
 
-    def span(self, start: int, stop: int) -> "SeriesSet":
+    def span(self, start: int, stop: int) -> SeriesSet:
         part = slice(self.offsets[start], self.offsets[stop])
         offsets = self.offsets[start : stop + 1] - part.start
         return SeriesSet(self.values[part], self.times[part], offsets)
@@ -103,7 +103,7 @@ class SeriesSet:
         share = (time - self.times[before]) / gaps
         return self.values[before] + share * (self.values[after] - self.values[before])
 
-    def aligned(self, align: str) -> "SeriesSet":
+    def aligned(self, align: str) -> SeriesSet:
         """Subtract each series' first value ("baseline") or its mean ("mean")."""
         if align == "none":
             return self
@@ -124,7 +124,7 @@ class StoredSeries:
     """Visit days could help to identify someone, so they are kept only if they are used."""
 
     @classmethod
-    def of(cls, series: SeriesSet, timed: bool) -> "StoredSeries":
+    def of(cls, series: SeriesSet, timed: bool) -> StoredSeries:
         return cls(
             lengths=series.lengths, values=series.values, days=series.times if timed else None
         )

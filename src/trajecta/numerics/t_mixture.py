@@ -43,7 +43,7 @@ class TMixture:
     centres: Floats
     scatters: Floats
 
-    def __getitem__(self, at: Ints | int) -> "TMixture":
+    def __getitem__(self, at: Ints | int) -> TMixture:
         """Some of the starts; or, with no such axis, some of the clusters."""
         return TMixture(
             log_shares=self.log_shares[at], centres=self.centres[at], scatters=self.scatters[at]
@@ -132,7 +132,7 @@ class _Expectation:
     """The probabilities, lowered for points that lie far out."""
 
     @classmethod
-    def of(cls, mixture: TMixture, terms: Floats) -> "_Expectation":
+    def of(cls, mixture: TMixture, terms: Floats) -> _Expectation:
         axes = mixture.centres.shape[-1]
         stretch = 1 + _squared_distances(mixture, terms) / FREEDOM
         log_peaks = mixture.log_shares - np.linalg.slogdet(mixture.scatters)[1] / 2

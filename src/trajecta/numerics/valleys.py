@@ -25,7 +25,7 @@ class Valleys:
     separations: Floats
 
     @classmethod
-    def of(cls, points: Floats, labels: Ints) -> "Valleys":
+    def of(cls, points: Floats, labels: Ints) -> Valleys:
         pairs = np.array(list(combinations(np.unique(labels), 2)), np.int64).reshape(-1, 2)
         depths = np.zeros(len(pairs))
         separations = np.zeros(len(pairs))

@@ -107,7 +107,7 @@ def hide_sizes(sizes: Ints, least: int) -> tuple[Bools, bool]:
     while hidden.any():
         visible = np.flatnonzero(~hidden & (sizes > 0))
         ceiling = sizes[visible].min(initial=sizes.sum())
-        if sizes[hidden].sum() >= least and _stay_open(sizes[hidden], least, ceiling):
+        if sizes[hidden].sum() >= least and _stay_open(sizes[hidden], least, int(ceiling)):
             break
         if not len(visible):
             return hidden, False

@@ -36,7 +36,7 @@ class Disclosure:
     """Whether all the analysed patients together are too few to describe."""
 
     @classmethod
-    def of(cls, analysis: Analysis, min_cell: int | None) -> "Disclosure":
+    def of(cls, analysis: Analysis, min_cell: int | None) -> Disclosure:
         tables = analysis.tables()
         analysed = len(analysis.assignments)
         for table in tables:

@@ -138,5 +138,5 @@ def _earlier_files(out: Path) -> list[str]:
     try:
         names = json.loads((out / _MANIFEST).read_bytes())
         return [name for name in names if (out / name).is_file() and lies_in(out, name)]
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return []

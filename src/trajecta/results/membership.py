@@ -38,7 +38,7 @@ class Groups:
     """What the user calls them."""
 
     @classmethod
-    def numbered(cls, count: int) -> "Groups":
+    def numbered(cls, count: int) -> Groups:
         colours = list(PALETTE.values())
         return cls("cluster", {str(at + 1): colours[at % len(colours)] for at in range(count)})
 
@@ -59,7 +59,7 @@ class Groups:
     def in_a_sentence(self, name: str) -> str:
         return self.titles.get(name) or (f"{self.header} {name}" if name.isdigit() else name)
 
-    def called(self, titles: Mapping[str, str]) -> "Groups":
+    def called(self, titles: Mapping[str, str]) -> Groups:
         by_folded = {name.casefold(): name for name in self.names}
         if unknown := [name for name in titles if name.casefold() not in by_folded]:
             raise TrajectaError(
@@ -84,7 +84,7 @@ class Membership:
     """Whether those are the chances of truly belonging, and not only a classifier's votes."""
 
     @classmethod
-    def most_probable(cls, probabilities: Floats, has_posteriors: bool = True) -> "Membership":
+    def most_probable(cls, probabilities: Floats, has_posteriors: bool = True) -> Membership:
         groups = Groups.numbered(probabilities.shape[1])
         return cls(probabilities.argmax(axis=1), groups, probabilities, has_posteriors)
 
@@ -98,7 +98,7 @@ class Membership:
         numbers = names.cast(pl.Int64, strict=False)
         return (names if numbers.has_nulls() else numbers).gather(self.labels)
 
-    def called(self, titles: Mapping[str, str]) -> "Membership":
+    def called(self, titles: Mapping[str, str]) -> Membership:
         return replace(self, groups=self.groups.called(titles))
 
     def title_column(self) -> dict[str, pl.Series]:
@@ -114,7 +114,7 @@ class Membership:
         each = {f"probability_{at}": own for at, own in enumerate(rounded.T, 1)}
         return {"probability": rounded[np.arange(len(rounded)), self.labels], **each}
 
-    def without_empty(self) -> "Membership":
+    def without_empty(self) -> Membership:
         is_kept = self.sizes > 0
         colours = list(self.groups.colours.items())
         return replace(

@@ -52,7 +52,7 @@ class Table:
 class Measures(Table):
     """Scores and summaries, with no counts."""
 
-    rests_on: Mapping[str, "Counts"] = field(default_factory=dict)
+    rests_on: Mapping[str, Counts] = field(default_factory=dict)
     """Columns that would give away any count that another table hides."""
 
 

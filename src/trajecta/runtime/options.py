@@ -12,12 +12,9 @@ from dataclasses import field, fields
 from functools import wraps
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from trajecta.runtime.errors import TrajectaError, option, quoted
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _ELSEWHERE = "See its help(). Options for reading, such as until_day, go to read_cohort."
 _WORDS = {
@@ -34,7 +31,7 @@ class UnknownOptionError(TrajectaError, TypeError):
     """Python's own error for this is a TypeError."""
 
 
-def naming_slips(function: Callable[P, T]) -> Callable[P, T]:
+def naming_slips[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Answer an unknown keyword with the one that was probably meant."""
     known = list(inspect.signature(function).parameters)
 
@@ -63,7 +60,7 @@ def setting(
     return field(default=default, metadata=about)
 
 
-def options_from(kind: type[T], arguments: Mapping[str, Any]) -> T:
+def options_from[T](kind: type[T], arguments: Mapping[str, Any]) -> T:
     """A `kind` with those of the arguments that are its fields."""
     options = fields(kind)  # type: ignore[arg-type]
     return kind(**{one.name: arguments[one.name] for one in options if one.name in arguments})
@@ -81,8 +78,7 @@ def refuse_idle(idle: Mapping[str, str], given: Collection[str]) -> None:
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:
-    is_union = get_origin(annotation) in (Union, UnionType)
-    return get_args(annotation) if is_union else (annotation,)
+    return get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
 
 
 def check_options(options: Any) -> None:
@@ -99,7 +95,7 @@ def check_options(options: Any) -> None:
 def _is_a(value: Any, annotation: Any, least: float) -> bool:
     kind = get_origin(annotation) or annotation
     parts = get_args(annotation)
-    if kind in (Union, UnionType):
+    if kind is UnionType:
         return any(_is_a(value, part, least) for part in parts)
     if kind is Literal:
         return isinstance(value, str) and value in parts

@@ -31,7 +31,7 @@ def scheduler_executor(address: str | None) -> Iterator[Executor | None]:
         ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise TrajectaError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
             "the address that it prints."
@@ -117,7 +117,7 @@ def _stopping_if_lost() -> Iterator[None]:
 
     try:
         yield
-    except (CancelledError, KilledWorker, ClosedClientError, OSError):
+    except CancelledError, KilledWorker, ClosedClientError, OSError:
         raise TrajectaError(
             "The Dask cluster stopped, or its workers keep dying. See their logs."
         ) from None

@@ -21,7 +21,7 @@ class HeldSignals:
         self._received: list[int] = []
         self._is_interruptible = False
 
-    def __enter__(self) -> "HeldSignals":
+    def __enter__(self) -> HeldSignals:
         is_main = threading.current_thread() is threading.main_thread()
         self._earlier = {
             number: signal.signal(number, self._receive)

@@ -8,13 +8,11 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from operator import call, methodcaller
-from typing import Any, TypeVar
+from typing import Any
 
 from trajecta.runtime import progress
 from trajecta.runtime.errors import TrajectaError, check_count, option
 from trajecta.runtime.remote import DaskCluster, is_dask
-
-T = TypeVar("T")
 
 # Keeps a large cluster busy, yet bounds the finished tiles that wait in memory.
 _IN_FLIGHT = 128
@@ -53,7 +51,7 @@ def spans(total: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def map_tiles(
+def map_tiles[T](
     function: Callable[..., T],
     tiles: Sequence[tuple[Any, ...]],
     label: str,
@@ -93,7 +91,7 @@ class Resident:
             self._cluster = DaskCluster(self._executor)
             self._tiles = [self._cluster.keep(tile) for tile in tiles]
 
-    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def map[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """``function(tile, *arguments)`` for each tile."""
         if cluster := self._cluster:
             futures = [cluster.submit(function, *arguments, kept=tile) for tile in self._tiles]
@@ -110,7 +108,7 @@ def _workers(
     if executor is None:
         pool = stack.enter_context(ThreadPoolExecutor(thread_count()))
 
-        def submit(function: Callable[..., T], *tile: Any) -> Future[T]:
+        def submit[T](function: Callable[..., T], *tile: Any) -> Future[T]:
             return pool.submit(copy_context().run, partial(function, *tile))
 
         return submit, Future.result
@@ -120,7 +118,7 @@ def _workers(
     return executor.submit, methodcaller("result")
 
 
-def _in_order(
+def _in_order[T](
     submit: Callable[..., Future[T]],
     collect: Callable[[Future[T]], T],
     function: Callable[..., T],

@@ -179,7 +179,7 @@ class _LatentClasses(Candidates):
         return np.unique(self.maximum.labels[self.searched], return_inverse=True)[1]
 
     def refit(self, subset: Ints, ks: Sequence[int]) -> list[Ints]:
-        draw = np.random.default_rng([self.method.seed, len(subset), subset.sum()])
+        draw = np.random.default_rng([self.method.seed, len(subset), int(subset.sum())])
         return [self.search.take(subset).labels_again(self.maximum, draw)]
 
     def distances(self, subset: Ints) -> Floats:
@@ -223,7 +223,7 @@ class _LatentClasses(Candidates):
         return MixtureFit(
             patients=self.patients,
             membership=membership,
-            to_save=ModelToSave(model, "", fewest_described=of_terms[of_terms > 0].min()),
+            to_save=ModelToSave(model, "", fewest_described=int(of_terms[of_terms > 0].min())),
             outliers=self._outliers(membership.labels),
             designs=self.designs,
             support=support,

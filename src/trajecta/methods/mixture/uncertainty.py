@@ -24,7 +24,7 @@ class Uncertainty:
     """Of the free parameters. There is none if the likelihood still bends upward somewhere."""
 
     @classmethod
-    def of(cls, maximum: Maximum, cases: Cases, seed: int) -> "Uncertainty":
+    def of(cls, maximum: Maximum, cases: Cases, seed: int) -> Uncertainty:
         """The information is the slope of the exact gradient, scaled up if it is of a sample."""
         count = len(cases.measured)
         sample = cases.take(sample_indices(count, MOST_MEASURED, seed))

@@ -64,7 +64,7 @@ class Radial(_Saved):
     radii: Floats
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints, centre: str) -> "Radial":
+    def fit(cls, points: Floats, labels: Ints, centre: str) -> Radial:
         members = [labels == label for label in range(labels.max() + 1)]
         centres = np.array([CENTRES[centre](points[own], points[~own]) for own in members])
         radii = [
@@ -86,7 +86,7 @@ class Radial(_Saved):
     def outside(self, points: Floats) -> Bools:
         return self.ratios(points).min(axis=1) > 1 + 1e-9
 
-    def coarse(self) -> "Radial":
+    def coarse(self) -> Radial:
         """Balls that hold these, and whose edges no longer pass through a patient."""
         centres = self.centres.round(2)
         radii = self.radii + np.linalg.norm(centres - self.centres, axis=1)
@@ -101,7 +101,7 @@ class Neighbours(_Saved, dict=True):
     k: int = NEIGHBOURS
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints, k: int = NEIGHBOURS) -> "Neighbours":
+    def fit(cls, points: Floats, labels: Ints, k: int = NEIGHBOURS) -> Neighbours:
         # No vote sees more than k copies of a point, and a pile of them slows the search.
         _, rank = distinct_rows(np.column_stack([points, labels]))
         order = np.argsort(rank, kind="stable")
@@ -114,7 +114,7 @@ class Neighbours(_Saved, dict=True):
 
     def shares(self, points: Floats) -> Floats:
         nearest = self.index.query(points, self.k)[1].reshape(len(points), -1)
-        return vote(self.labels[nearest], self.labels.max() + 1)
+        return vote(self.labels[nearest], int(self.labels.max()) + 1)
 
 
 class Tree(_Saved):
@@ -126,7 +126,7 @@ class Tree(_Saved):
     class_shares: Floats
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints, smallest_leaf: int = 1) -> "Tree":
+    def fit(cls, points: Floats, labels: Ints, smallest_leaf: int = 1) -> Tree:
         unfitted = gini_tree(TREE_DEPTH).set_params(min_samples_leaf=smallest_leaf)
         tree = unfitted.fit(points, labels).tree_
         children = np.column_stack([tree.children_left, tree.children_right])
@@ -134,7 +134,7 @@ class Tree(_Saved):
             children, np.maximum(tree.feature, 0), tree.threshold.copy(), tree.value[:, 0].copy()
         )
 
-    def coarse(self) -> "Tree":
+    def coarse(self) -> Tree:
         """The tree without its exact shares, which give counts, or its exact thresholds.
 
         A leaf keeps its winner, with a share of all, three quarters or a half.
@@ -177,7 +177,7 @@ class Logistic(_Saved):
         return np.column_stack([points, points[:, a] * points[:, b]])
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints) -> "Logistic":
+    def fit(cls, points: Floats, labels: Ints) -> Logistic:
         from sklearn.linear_model import LogisticRegression
 
         terms = cls.terms(points)
@@ -186,7 +186,7 @@ class Logistic(_Saved):
         mean = terms.mean(axis=0)
         spread = np.where(np.ptp(terms, axis=0) > 0, terms.std(axis=0), 1)
         # Unstandardised, the penalty makes it call a steady 1,349 copies suppressed.
-        model = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-10, max_iter=1_000)
+        model = LogisticRegression(alpha=0.01, solver="newton-cholesky", tol=1e-10, max_iter=1_000)
         model.fit((terms - mean) / spread, labels)
         coefficients = model.coef_ / spread
         intercepts = model.intercept_ - coefficients @ mean

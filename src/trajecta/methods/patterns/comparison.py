@@ -64,7 +64,11 @@ def comparison_section(training: Training, groups: Groups, leave_out_each: bool)
         for name in CLASSIFIERS:
             predicted = cross_predict(name, labelled.points[rows], labels, folds, training.seed)
             precision, recall, f1, _ = precision_recall_fscore_support(
-                labels, predicted, labels=range(len(labelled.classes)), zero_division=0
+                labels,
+                predicted,
+                labels=range(len(labelled.classes)),
+                average=None,
+                zero_division=0,
             )
             scores = {"precision": precision, "recall": recall, "f1": f1, "macro_f1": f1.mean()}
             parts.append(pl.DataFrame({"classifier": name, "pattern": labelled.classes, **scores}))

@@ -78,7 +78,7 @@ class Scale:
     span: Floats
 
     @classmethod
-    def fit(cls, features: Floats) -> "Scale":
+    def fit(cls, features: Floats) -> Scale:
         span = np.ptp(features, axis=0)
         return cls(features.min(axis=0), np.where(span > 0, span, 1.0))
 

@@ -17,9 +17,8 @@ def neighbours(points: Floats, labels: Ints, k: int) -> Ints:
     """One query for k + 1 neighbours serves every point."""
     k = min(k, len(points) - 1)
     nearest = cKDTree(points).query(points, k + 1)[1]
-    return vote(labels[nearest[others_among(nearest)].reshape(-1, k)], labels.max() + 1).argmax(
-        axis=1
-    )
+    voters = nearest[others_among(nearest)].reshape(-1, k)
+    return vote(labels[voters], int(labels.max()) + 1).argmax(axis=1)
 
 
 def radial(points: Floats, labels: Ints, centre: str) -> Ints:

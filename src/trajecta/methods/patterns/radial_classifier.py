@@ -43,7 +43,7 @@ class RadialCentroidClassifier(ClassifierMixin, BaseEstimator):
     def __init__(self, center: Centre = "polyhedral") -> None:
         self.center = center
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> "RadialCentroidClassifier":
+    def fit(self, X: ArrayLike, y: ArrayLike) -> RadialCentroidClassifier:
         """Find each class's centre and radius."""
         check_choice("center", self.center, CENTRES)
         points, y = validate_data(self, X, y, dtype=np.float64, order="C")

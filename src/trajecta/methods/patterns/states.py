@@ -45,7 +45,7 @@ class States:
     @classmethod
     def of(
         cls, copies: SeriesSet, scale: Scale, classifier: Neighbours, classes: Sequence[str]
-    ) -> "States":
+    ) -> States:
         last = np.flatnonzero(places_in_runs(copies.offsets) >= FEWEST_RESULTS - 1)
         features = course_features(copies, at_each_result=True)
         classified = places_of(classes)[classify_many(classifier, scale.apply(features))]

@@ -34,7 +34,7 @@ class LabelledPoints:
     balls: Radial
 
     @classmethod
-    def of(cls, features: Floats, scale: Scale, patterns: Ints) -> "LabelledPoints":
+    def of(cls, features: Floats, scale: Scale, patterns: Ints) -> LabelledPoints:
         """`patterns` are places in NAMES."""
         classes = sorted(NAMES[pattern] for pattern in np.unique(patterns))
         labels = np.searchsorted(classes, NAMES)[patterns]

@@ -19,12 +19,12 @@ class MapSearch:
     points: Floats
     tickets: Tickets
 
-    def take(self, subset: Ints) -> "MapSearch":
+    def take(self, subset: Ints) -> MapSearch:
         return MapSearch(self.points[subset], self.tickets[subset])
 
-    def with_new_tickets(self) -> "MapSearch":
+    def with_new_tickets(self) -> MapSearch:
         """For a resample, whose starts must be its own."""
-        return MapSearch(self.points, self.tickets ^ self.tickets.sum())
+        return MapSearch(self.points, self.tickets ^ self.tickets.sum(dtype=np.uint64))
 
     def best(self, k: int, effort: Effort = THOROUGH, earlier: Ints | None = None) -> Fitted:
         """From k-means partitions, and from an `earlier` one."""

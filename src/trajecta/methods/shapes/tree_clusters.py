@@ -84,7 +84,7 @@ class TreeClusters(Candidates):
         There, a patient takes those of an identical one in it, or else the model's.
         """
         sample = self.sample
-        in_sample = sample.marker_clusters(clusters.max() + 1)
+        in_sample = sample.marker_clusters(int(clusters.max()) + 1)
         labels = sample.for_twins(clusters)
         marker_labels = list(map(sample.for_twins, in_sample))
         shares = np.zeros((len(labels), checked.voters.k))

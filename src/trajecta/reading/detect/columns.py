@@ -37,7 +37,7 @@ class Slot:
 
     @staticmethod
     @lru_cache(maxsize=2**14)
-    def of(header: str) -> "Slot":
+    def of(header: str) -> Slot:
         words = names.fold(header)
         if not _ANTIGEN.fullmatch(words) and (parts := split_visit(header)):
             return Slot(header, *parts)
@@ -50,7 +50,7 @@ class Slot:
     def meaning(self) -> Meaning | None:
         return analytes.recognise(self.stem, is_header=True)
 
-    def whole(self) -> "Slot":
+    def whole(self) -> Slot:
         return Slot(self.header, self.header, None)
 
 

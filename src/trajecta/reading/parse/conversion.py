@@ -25,7 +25,7 @@ class Conversion:
     @classmethod
     def of(
         cls, reading: Reading, source: Source, parsed: Parsed, cells: pl.DataFrame, counts: Ints
-    ) -> "Conversion":
+    ) -> Conversion:
         """This also marks in `parsed` what the units say: a logarithm, or another test."""
         marker = reading.markers[source.marker]
         columns = [trimmed(column) for column in cells.select(pl.selectors.starts_with("unit"))]

@@ -61,7 +61,7 @@ class Tests:
     """Each row's place in `labels`."""
 
     @classmethod
-    def of(cls, columns: pl.DataFrame) -> "Tests":
+    def of(cls, columns: pl.DataFrame) -> Tests:
         found, index = distinct(columns)
         return cls(pl.DataFrame([as_labels(column) for column in found]).rows(), index)
 

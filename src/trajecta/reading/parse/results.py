@@ -47,17 +47,17 @@ class Parsed:
     def in_log10(self) -> Bools:
         return self.scale == SAID_LOG
 
-    def take(self, where: Bools) -> "Parsed":
+    def take(self, where: Bools) -> Parsed:
         return Parsed(
             self.status[where], self.values[where], self.scale[where], self.units.filter(where)
         )
 
-    def put(self, part: "Parsed", where: Bools) -> None:
+    def put(self, part: Parsed, where: Bools) -> None:
         self.status[where] = part.status
         self.values[where] = part.values
         self.scale[where] = part.scale
 
-    def overlay(self, other: "Parsed", where: Bools) -> None:
+    def overlay(self, other: Parsed, where: Bools) -> None:
         self.put(other.take(where), where)
         self.units = other.units.zip_with(pl.Series(where), self.units)
 

@@ -61,7 +61,7 @@ def settle_viral_loads(parsed: Parsed, counts: Ints, stored_as: StoredAs | None)
     fractional = values % 1 != 0
 
     def share(among: Bools, holds: Bools) -> float:
-        return float(counts[among & holds].sum() / max(counts[among].sum(), 1))
+        return float(counts[among & holds].sum() / max(int(counts[among].sum()), 1))
 
     is_said_log = stored_as in ("log10", "ln")
     if is_said_log:

@@ -137,7 +137,7 @@ def _gunzip(label: str, data: bytes) -> bytes:
             while chunk := stream.read(2**24):
                 unpacked.write(chunk)
                 limits.check_unpacked(label, unpacked.tell(), len(data))
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise damaged(label, "gzip file") from None
     return unpacked.getvalue()
 
@@ -160,7 +160,7 @@ def _unzip(label: str, data: bytes) -> dict[str, bytes]:
         raise TrajectaError(
             f"{label} has a password or a rare kind of packing. Unpack it."
         ) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError:
         raise damaged(label, "workbook or zip archive") from None
 
 

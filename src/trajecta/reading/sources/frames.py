@@ -13,7 +13,7 @@ from trajecta.runtime.errors import TrajectaError
 def from_parquet(file: File, data: bytes) -> Table:
     try:
         return replace(from_frame(file, pl.scan_parquet(io.BytesIO(data))), format="Parquet file")
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException:
         raise damaged(file.name, "Parquet file") from None
 
 

@@ -35,7 +35,7 @@ def from_statistical(file: File, data: bytes, encoding: str | None) -> Table | N
     try:
         read = getattr(pyreadstat, function)
         frame, about = read(io.BytesIO(data), encoding=encoding, output_format="polars")
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
+    except pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError:
         raise damaged(file.name, f"{kind}, or it needs {option('encoding')}") from None
     labelled = (
         _labelled(frame[name], labels) for name, labels in about.variable_value_labels.items()

@@ -141,7 +141,7 @@ class Table:
     def _collect(self, cells: pl.LazyFrame) -> pl.DataFrame:
         try:
             return cells.collect()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        except pl.exceptions.PolarsError, pl.exceptions.PanicException:
             if self.format != "text":
                 raise damaged(self.place(), self.format) from None
             # Its own message would quote patients' rows.

@@ -36,7 +36,7 @@ def as_utf8(label: str, data: bytes, encoding: str | None) -> bytes:
             data = (
                 UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
             ).encode()
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise TrajectaError(
             f"{label} is not text in {encoding!r}. Check {option('encoding')}."
         ) from None

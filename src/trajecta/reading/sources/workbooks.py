@@ -35,7 +35,7 @@ def from_workbook(file: File, data: bytes, options: ReadOptions) -> list[Table]:
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in chosen or book.sheet_names
         }
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError:
         raise damaged(label, "workbook: it is damaged") from None
     except fastexcel.FastExcelError:
         has_password = "EncryptedPackage".encode("utf-16-le") in data
