@@ -68,6 +68,33 @@ def _pack(
     return min(LANES, len(waiting))
 
 
+@kernel
+def _three_rows(
+    recurrence: int,
+    points: tuple[Point, Point, Point],
+    origin: int,
+    width: int,
+    block: Floats,
+    clock: Floats,
+    table: Floats,
+) -> None:
+    """Three rows at once share their loads. `origin` is where the last of them starts.
+
+    Written inside its caller, this loop is not vectorised, and takes four times as long.
+    """
+    x0, x1, x2 = points
+    for cell in range(np.uint64(width * LANES)):
+        y = (block[cell], clock[cell])
+        edge = np.uint64(origin) + cell
+        at2 = edge + _STEP
+        at1 = at2 + _STEP
+        at0 = at1 + _STEP
+        g0 = _cell(recurrence, x0, y, table[at1], table[at0 + _STEP], table[at0])
+        g1 = _cell(recurrence, x1, y, table[at2], g0, table[at1])
+        g2 = _cell(recurrence, x2, y, table[edge], g1, table[at2])
+        table[at0], table[at1], table[at2] = g0, g1, g2
+
+
 @cache
 def distance_kernel(recurrence: int) -> Callable[..., None]:
     """The kernel, compiled with its recurrence as a constant."""
@@ -112,26 +139,14 @@ def distance_kernel(recurrence: int) -> Callable[..., None]:
                     table[np.uint64(height * LANES) + lane] = 0.0 - refund
 
                 i = begin
-                while band == NO_BAND and i + 3 <= end:  # Three rows at once share their loads.
-                    x0, x1, x2 = (
+                while band == NO_BAND and i + 3 <= end:
+                    points = (
                         (values[i], times[i]),
                         (values[i + 1], times[i + 1]),
                         (values[i + 2], times[i + 2]),
                     )
-                    for cell in range(np.uint64(width * LANES)):
-                        y, edge = (
-                            (block[cell], clock[cell]),
-                            np.uint64((end - i - 3) * LANES) + cell,
-                        )
-                        at2, at1, at0 = (
-                            edge + _STEP,
-                            edge + _STEP + _STEP,
-                            edge + _STEP + _STEP + _STEP,
-                        )
-                        g0 = _cell(recurrence, x0, y, table[at1], table[at0 + _STEP], table[at0])
-                        g1 = _cell(recurrence, x1, y, table[at2], g0, table[at1])
-                        g2 = _cell(recurrence, x2, y, table[edge], g1, table[at2])
-                        table[at0], table[at1], table[at2] = g0, g1, g2
+                    origin = (end - i - 3) * LANES
+                    _three_rows(recurrence, points, origin, width, block, clock, table)
                     i += 3
                 reach = height + width if band == NO_BAND else max(band, abs(height - width))
                 while i < end:
